@@ -21,6 +21,7 @@ Supersteps = Sequence[Sequence[StateUpdate]]
 class Builder(StateGraph[Any, Any, Any, Any]):
     """A compiled graph's copies share its builder, so that is where they find these."""
 
+    archetype: str
     entry: str
     after_tools: Mapping[str, str]
     tools: Mapping[str, BaseTool]

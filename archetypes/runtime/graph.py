@@ -16,10 +16,11 @@ from langgraph.utils.runnable import RunnableCallable
 from archetypes.errors import InputError
 from archetypes.runtime.approval import with_approval
 from archetypes.runtime.concurrency import Work, run_now
-from archetypes.runtime.editing import Builder, EditableGraph
+from archetypes.runtime.editing import Builder
 from archetypes.runtime.lifecycle import Lifecycle, Node
 from archetypes.runtime.limits import Limits
 from archetypes.runtime.response_format import as_strategy
+from archetypes.runtime.resuming import ResumableGraph
 from archetypes.runtime.run import Run
 from archetypes.runtime.setup import Options, Setup, Tools
 from archetypes.runtime.state import Scratch, join_schemas
@@ -117,7 +118,7 @@ class AgentGraph(Generic[S]):
             self._add("format", lifecycle.format, ("finish",))
         self._add("finish", lifecycle.finish, (END,))
         self._graph.entry, self._graph.after_tools = lifecycle.entry, lifecycle.after_tools
-        self._graph.tools = self.setup.tools
+        self._graph.archetype, self._graph.tools = lifecycle.archetype, self.setup.tools
         agent = self._graph.compile(
             checkpointer=options.get("checkpointer"),
             store=options.get("store"),
@@ -127,7 +128,7 @@ class AgentGraph(Generic[S]):
             name=options.get("name"),
             cache=options.get("cache"),
         )
-        agent.__class__ = EditableGraph  # `compile` offers no way to choose the class
+        agent.__class__ = ResumableGraph  # `compile` offers no way to choose the class
         limits = self.setup.limits
         config = RunnableConfig(
             # `Limits` ends a turn honestly, long before this would raise.

@@ -15,6 +15,7 @@ from archetypes.runtime import batch, endings, history
 from archetypes.runtime.concurrency import OutOfTime, Work, within
 from archetypes.runtime.middleware import run_hooks, using
 from archetypes.runtime.model_call import review_replies, screen_results
+from archetypes.runtime.resuming import began_elsewhere
 from archetypes.runtime.run import Run
 from archetypes.runtime.setup import Setup
 from archetypes.runtime.signals import Jump, Stop
@@ -148,7 +149,7 @@ class Lifecycle:
 
     def _go_on(self, node: Node) -> Turn:
         if (began := node.state.get("archetypes_agent", self.archetype)) != self.archetype:
-            raise InputError(f"{began} began this turn: resume with it, or send a new message")
+            raise began_elsewhere(began)
         return Turn(self._setup, *node)
 
     def _keep(self, turn: Turn, scratch: Scratch) -> None:

@@ -1,5 +1,6 @@
 """Stored threads: a kill, their size, and their format."""
 
+import asyncio
 import signal
 import sqlite3
 import sys
@@ -7,6 +8,7 @@ from contextlib import closing
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -84,7 +86,7 @@ def script_of(name, steps):
         asks = [{"question": "Which?", "lookup": each} for each in actions]
         reading = {"quote": FACT, "answer": "Velm"}
         later = [reply for each in asks[1:] for reply in ({"next": each}, reading)]
-        return [asks[0], reading, *later, {"next": {"answer": "Done."}}, "Done."]
+        return [asks[0], reading, *later, {"next": {"answer": "Velm"}}, "Velm"]
     calls = [{"id": f"c{n}", "name": "lookup", "args": a["args"]} for n, a in enumerate(actions)]
     return [*(AIMessage("", tool_calls=[made]) for made in calls), "Done."]
 
@@ -129,6 +131,43 @@ def test_only_the_archetype_that_began_a_turn_can_resume_it(server):
     approval = Command(resume={"decisions": [{"type": "approve"}]})
     with pytest.raises(ValueError, match="reflection began this turn"):
         build("react", server.model(), tools, **options).invoke(approval, thread())
+
+
+@every_archetype
+@pytest.mark.parametrize("sync", [True, False])
+@pytest.mark.parametrize("after_our_turn", [True, False])
+def test_a_turn_that_create_agent_paused_is_refused_and_kept(name, sync, after_our_turn, server):
+    (tool, runs), saver = make_tool("write"), InMemorySaver()
+    ours = build(name, server.model(), [tool], checkpointer=saver)
+    if after_our_turn:
+        ask(ours, config=thread())
+        runs.clear()
+    calls = [{"id": "c1", "name": "lookup", "args": {"topic": "Zorn"}}]
+    theirs = create_agent(
+        ScriptedModel(replies=[AIMessage("", tool_calls=calls), "Done."]),
+        [tool],
+        middleware=[HumanInTheLoopMiddleware({"lookup": True})],
+        checkpointer=saver,
+    )
+    theirs.invoke(QUESTION, thread())
+    approval = Command(resume={"decisions": [{"type": "approve"}]})
+
+    with pytest.raises(ValueError, match="create_agent, began this turn"):
+        ours.invoke(approval, thread()) if sync else asyncio.run(ours.ainvoke(approval, thread()))
+
+    assert theirs.invoke(approval, thread())["messages"][-1].text == "Done."
+    assert runs == ["Zorn"]
+
+
+def test_a_pause_at_a_node_that_only_another_archetype_has_is_refused(server):
+    tools, saver = [make_tool()[0]], InMemorySaver()
+    paused = build(
+        "self_ask", server.model(), tools, checkpointer=saver, interrupt_before=["ground"]
+    )
+    ask(paused, config=thread())
+    with pytest.raises(ValueError, match="self_ask began this turn"):
+        build("react", server.model(), tools, checkpointer=saver).invoke(None, thread())
+    assert paused.invoke(None, thread())["status"] == "answered"
 
 
 def test_a_thread_from_a_later_release_is_refused(server):
