@@ -9,17 +9,24 @@ An intermediate answer counts only with a passage that code has found in the too
 the final answer is written from those facts alone.
 """
 
-from functools import partial
+from contextlib import suppress
 from typing import Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes.runtime.decisions import Action, Answer, Brief, Decision
-from archetypes.runtime.evidence import contains, find_passage, has_figures, is_empty
+from archetypes.runtime.decisions import Action, Answer, Brief, D, Decision
+from archetypes.runtime.evidence import (
+    contains,
+    find_passage,
+    has_figures,
+    is_empty,
+    opening,
+    rests_on,
+)
 from archetypes.runtime.graph import Agent, AgentGraph
 from archetypes.runtime.run import Run
 from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import Stop
+from archetypes.runtime.signals import NoUsableReply, Stop
 from archetypes.runtime.state import Scratch
 
 __all__ = ["build"]
@@ -44,8 +51,8 @@ class NextStep(Decision):
 
 
 class Reading(Decision):
-    quote: str = Field(description="the most useful sentence, copied exactly")
     answer: str | None = Field(description="a few words")
+    quote: str = Field(description="the words that say so, copied exactly")
 
 
 class Hop(BaseModel):
@@ -66,6 +73,7 @@ class Hop(BaseModel):
 class State(Scratch):
     hops: list[Hop] = []
     reasoning: str = ""  # why no more follow-ups are needed
+    sent_back: bool = False
 
     def transcript(self) -> str:
         return "\n".join(map(str, self.hops))
@@ -73,6 +81,9 @@ class State(Scratch):
     @property
     def facts(self) -> list[Hop]:
         return [hop for hop in self.hops if hop.answer]
+
+    def has_made(self, lookup: Action) -> bool:
+        return any(hop.follow_up.lookup == lookup for hop in self.hops)
 
     def partial_answer(self) -> str:
         return "; ".join(f"{hop.follow_up.question} {hop.answer}" for hop in self.facts)
@@ -113,11 +124,30 @@ ASK_NEXT = """\
 The question: {question}
 If these facts settle it, answer. If not, ask the next follow-up, about a name found above."""
 
+# A small model likes to guess the last hop, or to ask again what it has just asked.
+GUESSED = 'You think: "{thought}" Part of that is a guess. Ask about that part.'
+REPEATED = "{lookup} has told all it can. Ask about another name in the passages."
+ASK_AGAIN = """\
+{hops}
+
+The question: {question}
+{problem}"""
+
+ASKED_AGAIN = (
+    ASK_AGAIN.format(
+        hops="Follow-up: Who built the Vik hall?\nIntermediate answer: Ida Brun",
+        question="(Example) Where was the builder of the Vik hall born?",
+        problem=GUESSED.format(thought="Ida Brun built it. She was born in Osk."),
+    ),
+    '{"unknown": "the birthplace of Ida Brun", "question": "Where was Ida Brun born?", '
+    '"lookup": {"tool": "search", "args": {"query": "Ida Brun born"}}}',
+)
+
 GROUND = """\
 Result of {lookup}:
 {result}
 
-Answer only this follow-up, from that result alone: {question}"""
+From that result alone: {question}"""
 
 SYNTHESIZE = """\
 {hops}
@@ -126,23 +156,26 @@ SYNTHESIZE = """\
 From these facts alone, give the final answer to: {question}"""
 
 
+async def decide(run: Run, decision: type[D], prompt: str = "", *more: tuple[str, str]) -> D:
+    return await run.decide(
+        decision,
+        prompt,
+        standing=HOW_TO_ASK,
+        shape_stands=True,
+        examples=[*EXAMPLES, *more],
+        with_results=False,
+    )
+
+
 async def ask(state: State, run: Run, *, max_follow_ups: int) -> Literal["look_up", "synthesize"]:
     """Asks the next follow-up and names its lookup, or decides that the facts are enough."""
     if not run.tools:
         return "synthesize"
-    decide = partial(
-        run.decide, standing=HOW_TO_ASK, shape_stands=True, examples=EXAMPLES, with_results=False
-    )
-    if not state.hops:  # there is no way out of the first lookup: memory is not evidence
-        follow_up = await decide(FollowUp)
-    else:
-        news = ASK_NEXT.format(hops=state.transcript(), question=run.question)
-        step = await decide(NextStep, news)
-        if isinstance(step.next, Answer):
-            state.reasoning = step.thought
-            return "synthesize"
-        follow_up = step.next
-    if any(hop.follow_up.lookup == follow_up.lookup for hop in state.hops):
+    # There is no way out of the first lookup: memory is not evidence.
+    asking = next_follow_up(state, run, max_follow_ups) if state.hops else decide(run, FollowUp)
+    if (follow_up := await asking) is None:
+        return "synthesize"
+    if state.has_made(follow_up.lookup):
         run.note("That lookup was already made, so there is nothing more to learn.")
         return "synthesize"
     if len(state.hops) >= max_follow_ups:
@@ -152,8 +185,32 @@ async def ask(state: State, run: Run, *, max_follow_ups: int) -> Literal["look_u
     return "look_up"
 
 
+async def next_follow_up(state: State, run: Run, max_follow_ups: int) -> FollowUp | None:
+    """Once in a turn, code sends back a guessed answer or a lookup that was already made."""
+    known = {"hops": state.transcript(), "question": run.question}
+    step = await decide(run, NextStep, ASK_NEXT.format(**known))
+    if isinstance(step.next, FollowUp):
+        if not state.has_made(step.next.lookup):
+            return step.next
+        problem = REPEATED.format(lookup=step.next.lookup)
+    else:
+        facts = " ".join(known.values())
+        if rests_on(facts, step.next.answer) and has_figures(facts, step.thought):
+            state.reasoning = f"{step.thought} So the answer is: {step.next.answer}"
+            return None
+        problem = GUESSED.format(thought=step.thought or step.next.answer)
+    if not state.sent_back and len(state.hops) < max_follow_ups:
+        state.sent_back = True
+        run.note(f"Sent back: {problem}")
+        with suppress(NoUsableReply):
+            return await decide(
+                run, FollowUp, ASK_AGAIN.format(**known, problem=problem), ASKED_AGAIN
+            )
+    return None
+
+
 async def ground(state: State, run: Run) -> Literal["ask"]:
-    """Answers the follow-up from the result. Code then finds the quoted passage in it."""
+    """Answers the follow-up from the result. Code then finds the passage that says so."""
     hop, [step] = state.hops[-1], run.results
     result = step["result"] or ""
     if not step["ok"] or is_empty(result):
@@ -163,13 +220,15 @@ async def ground(state: State, run: Run) -> Literal["ask"]:
     prompt = GROUND.format(
         lookup=hop.follow_up.lookup, result=result, question=hop.follow_up.question
     )
-    reading = await run.decide(Reading, prompt, with_results=False)
-    # A passage that falls short of an answer may still give the name that the next follow-up needs.
+    # Shown the user's question as well, a small model answers that one.
+    reading = await run.decide(Reading, prompt, with_thread=False)
     hop.passage = passage_for(reading, result)
-    if hop.passage and reading.answer and bears_out(hop.passage, reading.answer, result):
+    if hop.passage and reading.answer and bears_out(hop.passage, reading.answer):
         hop.answer = reading.answer
         run.note(f'Grounded: {hop.answer}, in "{hop.passage}"')
     else:
+        # It may still give the name that the next follow-up needs.
+        hop.passage = hop.passage or opening(result)
         run.note("Not grounded: no passage in the result gives an answer.")
     return "ask"
 
@@ -180,14 +239,16 @@ def passage_for(reading: Reading, result: str) -> str | None:
     if contains(answer, result) and has_figures(answer, result):
         return result  # a bare value, such as a sum, has no sentence to quote
     passage = find_passage(quote, result) or ""
+    # A small model reads better than it quotes. A very short answer could match by chance.
+    if len(answer) > 3 and contains(result, answer) and not contains(passage, answer):
+        return find_passage(answer, result)
     # A loose quote may have changed the very word that matters.
     return passage if contains(passage, quote) or contains(passage, answer) else None
 
 
-def bears_out(passage: str, answer: str, result: str) -> bool:
-    """An answer may be reworded or translated, but not taken from another sentence."""
-    from_elsewhere = contains(result, answer) and not contains(passage, answer)
-    return has_figures(passage, answer) and not from_elsewhere and not is_empty(answer)
+def bears_out(passage: str, answer: str) -> bool:
+    """An answer may be reworded or translated, but its numbers must be the passage's."""
+    return has_figures(passage, answer) and not is_empty(answer)
 
 
 async def synthesize(state: State, run: Run) -> Literal["finish"]:

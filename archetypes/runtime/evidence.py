@@ -21,6 +21,8 @@ _NOTHING = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[^\W_][^\W_][.!?])\s+|(?<=[。！？])|\n+")
+# A sentence's first word has a capital whether or not it is a name.
+_OPENING_WORD = re.compile(r"(?:^|[.!?] )\w+(?=,? [a-zа-я])", re.MULTILINE)
 _ID_KEYS = ("url", "link", "source", "id")
 _QUOTED_LABEL = re.compile(r"\A\s*\[[^\]\n]{1,300}\] ")
 _CLOSE_ENOUGH = 0.8
@@ -90,6 +92,26 @@ def words(text: str) -> list[str]:
 def contains(text: str, part: str) -> bool:
     wanted = words(part)
     return bool(wanted) and f" {' '.join(wanted)} " in f" {' '.join(words(text))} "
+
+
+def rests_on(source: str, claim: str) -> bool:
+    """Whether the source has the claim's numbers and names. If not, the claim may be a guess."""
+    return has_figures(source, claim) and _has_names(source, claim)
+
+
+def _has_names(source: str, claim: str) -> bool:
+    """A name is a capitalized word, give or take its ending."""
+    known = " " + " ".join(words(source))
+    found = (
+        word for word in re.findall(r"\w{4,}", _OPENING_WORD.sub(" ", claim)) if word.istitle()
+    )
+    return all(f" {word[: max(3, len(word) - 2)]}" in known for word in words(" ".join(found)))
+
+
+def opening(result: str) -> str:
+    """The start of the result's first source, which a search ranks best."""
+    sources = sources_in(result, "")
+    return sources[0].text[:_PASSAGE_CHARS] if sources else ""
 
 
 def find_passage(quote: str, text: str) -> str | None:

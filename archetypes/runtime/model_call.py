@@ -125,11 +125,11 @@ def _request(turn: Turn, prompt: Prompt, tail: list[AnyMessage]) -> ModelRequest
     setup, thread = turn.setup, turn.state["messages"]
     model = prompt.model or setup.model
     assert model is not None
+    shown = thread if prompt.with_results else history.without_work(thread)
     tools = [] if prompt.tools == "none" else list(setup.offered_tools)
     return ModelRequest(
         model=model,
-        messages=history.paired(thread if prompt.with_results else history.without_work(thread))
-        + tail,
+        messages=(history.paired(shown) if prompt.with_thread else []) + tail,
         system_message=setup.system_message,
         tools=[setup.tools[prompt.only_tool]] if prompt.only_tool in setup.tools else tools,
         response_format=setup.response_format if prompt.tools == "native" else None,

@@ -34,6 +34,7 @@ class Prompt:
     only_tool: str | None = None
     schema: Callable[[Collection[BaseTool]], dict[str, Any]] | None = None
     with_results: bool = True  # False leaves this turn's calls and results out
+    with_thread: bool = True  # False leaves the whole thread out, the user's question too
     call_style: history.CallStyle = history.as_actions
     one_message: bool = False
     stop: Sequence[str] = ()

@@ -10,6 +10,8 @@ PAGES = {
     "sum": "42",
 }
 ENOUGH = {"next": {"answer": "whatever"}}
+SUM = {"quote": "42", "answer": "42"}
+CAPTAIN = {"quote": "Капитан корабля — Темур", "answer": "Темур"}
 
 
 def follow_up(topic):
@@ -46,7 +48,6 @@ def test_one_follow_up_at_a_time_each_with_its_passage():
         {"quote": "The old sailor Temur was born in Paris.", "answer": "Paris"},
         {"quote": "Temur likes tea.", "answer": "1952"},
         {"quote": "", "answer": "Paris"},
-        {"quote": "Temur likes tea.", "answer": "Pelken"},
         {"quote": "Temur likes tea.", "answer": None},
     ],
 )
@@ -54,6 +55,57 @@ def test_an_answer_without_a_real_passage_is_no_evidence(reading):
     out, _ = run(follow_up("Темур"), reading, ENOUGH)
     assert out["status"] == "unanswered"
     assert "Paris" not in out["messages"][-1].text
+
+
+@pytest.mark.parametrize("quote", ["Temur likes tea.", "Nobody wrote this sentence.", ""])
+def test_code_finds_the_passage_for_an_answer_that_is_badly_quoted(quote):
+    _, model = run(follow_up("Темур"), {"quote": quote, "answer": "Pelken"}, ENOUGH, "Pelken")
+    facts = model.requests[-1][-1].text
+    assert 'Pelken (source: "The old sailor Temur was born in Pelken.")' in facts
+
+
+def test_the_reader_sees_the_follow_up_and_not_the_users_question():
+    _, model = run(follow_up("sum"), SUM, ENOUGH, "42")
+    asking, reading = (" ".join(m.text for m in request) for request in model.requests[:2])
+    assert "capital of Zorn" in asking
+    assert "About sum?" in reading
+    assert "capital of Zorn" not in reading
+
+
+@pytest.mark.parametrize(
+    "guess",
+    [
+        {"next": {"answer": "Paris"}},
+        {"next": {"answer": "Он родился в Париже"}},
+        {"thought": "He was born in 1790, so he was older.", "next": {"answer": "yes"}},
+    ],
+)
+def test_a_guessed_last_hop_is_sent_back_for_a_lookup(guess):
+    born = {"quote": "born in Pelken", "answer": "Pelken"}
+    out, model = run(follow_up("ship"), CAPTAIN, guess, follow_up("Темур"), born, ENOUGH, "Pelken")
+    assert "is a guess" in model.requests[3][-1].text
+    assert (out["status"], out["usage"]["tool_calls"]) == ("answered", 2)
+
+
+@pytest.mark.parametrize("answer", ["Темур", "Капитаном был Темур.", "Это имя Темура", "Yes"])
+def test_an_answer_that_the_facts_hold_is_not_sent_back(answer):
+    out, _ = run(follow_up("ship"), CAPTAIN, {"next": {"answer": answer}}, answer)
+    assert nodes(out) == ["ask", "look_up", "ground", "ask", "synthesize"]
+
+
+def test_a_second_guess_is_kept_from_the_writer():
+    guess = {"thought": "It must be Paris.", "next": {"answer": "Paris"}}
+    out, model = run(follow_up("ship"), CAPTAIN, guess, follow_up("sum"), SUM, guess, "Unknown")
+    assert "Paris" not in model.requests[-1][-1].text
+    assert out["status"] == "unanswered"
+
+
+def test_a_model_that_will_not_ask_again_still_gets_to_answer(server):
+    guess = {"next": {"answer": "Paris"}}
+    server.script = [follow_up("ship"), CAPTAIN]
+    server.brain = lambda request: "Темур" if "facts alone" in str(request) else guess
+    atlas, _ = make_tool(does=lambda topic: PAGES[topic], name="atlas")
+    assert ask(build(server.model(), [atlas]))["messages"][-1].text == "Темур"
 
 
 def test_a_quote_may_run_two_sentences_together():
@@ -65,6 +117,11 @@ def test_a_quote_may_run_two_sentences_together():
 def test_a_passage_with_no_answer_is_kept_as_a_lead():
     _, model = run(follow_up("ship"), {"quote": "Капитан корабля — Темур", "answer": "7"}, ENOUGH)
     assert 'says only: "Капитан корабля — Темур."' in model.requests[-1][-1].text
+
+
+def test_with_no_passage_the_start_of_the_result_is_the_lead():
+    _, model = run(follow_up("ship"), {"quote": "", "answer": None}, ENOUGH)
+    assert f'says only: "{PAGES["ship"]}"' in model.requests[-1][-1].text
 
 
 def test_not_found_is_no_answer():
@@ -82,10 +139,12 @@ def test_a_bare_value_is_its_own_passage():
     assert out["status"] == "answered"
 
 
-def test_a_repeated_lookup_ends_the_asking():
-    reworded = follow_up("sum") | {"question": "And the total?"}
-    out, _ = run(follow_up("sum"), {"quote": "42", "answer": "42"}, {"next": reworded}, "42")
-    assert out["usage"]["tool_calls"] == 1
+@pytest.mark.parametrize(("then", "lookups"), [("sum", 1), ("nothing", 2)])
+def test_a_repeated_lookup_is_sent_back_once_and_never_made(then, lookups):
+    again = {"next": follow_up("sum") | {"question": "And the total?"}}
+    rest = [again] * (lookups - 1)
+    out, _ = run(follow_up("sum"), SUM, again, follow_up(then), *rest, "42")
+    assert (out["status"], out["usage"]["tool_calls"]) == ("answered", lookups)
 
 
 def test_too_many_follow_ups_stop_with_the_facts_so_far():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_openai_messages
 
-from archetypes.runtime.evidence import contains, find_passage, has_figures, is_empty
+from archetypes.runtime.evidence import contains, find_passage, has_figures, is_empty, rests_on
 from archetypes.runtime.history import paired
 from archetypes.runtime.replies import json_objects
 from archetypes.runtime.secrets import scrub
@@ -113,3 +113,25 @@ def test_a_text_backs_its_own_figures(text):
 )
 def test_a_key_in_an_address_is_hidden(error, clean):
     assert scrub(error) == (clean or error)
+
+
+@given(st.text(max_size=40), st.text(max_size=40))
+def test_a_sentence_rests_on_any_text_that_holds_it(sentence, other):
+    assert rests_on(f"{other}\n{sentence}", sentence)
+
+
+@pytest.mark.parametrize(
+    ("claim", "rests"),
+    [
+        ("Ida Brun", True),
+        ("Ida Rask", False),
+        ("Paris.", False),
+        ("There is a hall. Perhaps it is by Brun.", True),
+        ("It is by Brun, in 1816.", False),
+        ("Зал стоит в Москве", True),
+        ("Зал стоит в Казани", False),
+        ("Нет", True),
+    ],
+)
+def test_a_claim_rests_on_a_source_that_has_its_names_and_numbers(claim, rests):
+    assert rests_on("Ida Brun built the hall in 1815. Город: Москва.", claim) == rests

@@ -58,7 +58,7 @@ def brain(tool_name="lookup", args=None, answer="Velm"):
             '"fact_missing"': done,
             '{"unknown"': {"question": "Which city?", "lookup": action},
             '"lookup"': {"next": done},
-            '{"quote"': {"quote": FACT, "answer": answer},
+            '{"answer"': {"quote": FACT, "answer": answer},
             '{"progress"': {"progress": "Going.", "next": done if acted else attempt},
             '"small_talk"': {"next": attempt},
             '"safe"': {"why": "Asked for.", "safe": True},
