@@ -9,6 +9,7 @@ The three protocols are three ways for the model to say "call this" or "here is 
 """
 
 import re
+from contextlib import suppress
 from typing import Literal, Unpack
 
 from langchain_core.messages import AIMessage
@@ -16,6 +17,7 @@ from pydantic import Field
 
 from archetypes.errors import InputError
 from archetypes.runtime.decisions import Action, Answer, Brief, Decision
+from archetypes.runtime.evidence import is_empty, rests_on
 from archetypes.runtime.graph import Agent, AgentGraph
 from archetypes.runtime.history import thought_of, to_json
 from archetypes.runtime.replies import json_objects
@@ -75,6 +77,13 @@ REPEATED = """\
 You have made this same call before, with the same result. Do not make it again: \
 follow a name or number in the observations that you have not looked up, or answer."""
 
+LAST_CHANCE = """\
+Observations:
+{observed}
+
+The tools have told all they can. Answer from these observations alone: {question}"""
+LAST_CHANCE_CHARS = 8000
+
 
 async def think(
     state: Scratch, run: Run, *, protocol: Protocol, max_repeats: int
@@ -82,6 +91,8 @@ async def think(
     """Reads every result so far, and either calls tools or answers."""
     repeats = times_seen(run)
     if repeats >= max_repeats:
+        if protocol != "native" and (answer := await last_chance(run)):
+            return run.end(answer)
         raise Stop(f"the model made the same call {repeats} times, with the same result")
     warning = REPEATED if repeats > 1 else ""
     if protocol == "native":
@@ -100,6 +111,22 @@ async def think(
         return run.end(move.next.answer)
     run.call(move.next.calls, move.thought)
     return "act"
+
+
+async def last_chance(run: Run) -> str | None:
+    """A small model copies its own last move. Shown only the results, it may find the answer."""
+    if any(step["call"] and run.effect(step["call"]["name"]) != "read" for step in run.steps):
+        return None  # a job that makes changes may be half done
+    results = dict.fromkeys(step["result"] or "" for step in run.steps if step["ok"])
+    observed = "\n\n".join(r for r in results if not is_empty(r))[-LAST_CHANCE_CHARS:]
+    if not observed:
+        return None
+    prompt = LAST_CHANCE.format(observed=observed, question=run.question)
+    with suppress(Stop):
+        said = (await run.decide(Move, prompt, with_results=False)).next
+        if isinstance(said, Answer) and not is_empty(said.answer):
+            return said.answer if rests_on(f"{observed} {run.question}", said.answer) else None
+    return None
 
 
 def reminder(run: Run) -> str:

@@ -76,9 +76,40 @@ def test_the_same_call_for_ever_is_noticed(protocol, server):
     }[protocol]
     out = ask(build(server.model(), [make_tool()[0]], protocol=protocol))
 
-    assert (out["status"], len(server.requests)) == ("stopped", 3)
-    assert "same call before" in server.requests[-1]["messages"][-1]["content"]
+    assert (out["status"], len(tool_steps(out))) == ("stopped", 3)
+    assert "same call 3 times" in out["reason"]
+    assert len(server.requests) <= 6
+    assert "same call before" in server.requests[2]["messages"][-1]["content"]
     assert FACT in out["messages"][-1].text
+
+
+def go_round(last_answer, tool):
+    circle = [{"next": {"calls": [action("lookup", topic="Zorn")]}}] * 3
+    model = ScriptedModel(replies=[*circle, {"next": {"answer": last_answer}}])
+    return ask(build(model, [tool], protocol="json")), model
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"),
+    [
+        ("Velm", "answered"),
+        ("Paris", "stopped"),
+        ("Velm, since 1815", "stopped"),
+        ("Unknown", "stopped"),
+    ],
+)
+def test_a_circle_of_reads_may_end_in_an_answer_that_the_results_hold(answer, status):
+    out, model = go_round(answer, make_tool("read")[0])
+    assert out["status"] == status
+    assert " ".join(message.text for message in model.requests[-1]).count(FACT) == 1
+
+
+@pytest.mark.parametrize(("effect", "result"), [(None, FACT), ("read", "No results.")])
+def test_a_circle_that_changed_something_or_found_nothing_is_just_stopped(effect, result, server):
+    server.brain = {"next": {"calls": [action("lookup", topic="Zorn")]}}
+    out = ask(build(server.model(), [make_tool(effect, lambda topic: result)[0]], protocol="json"))
+    assert out["status"] == "stopped"
+    assert "told all they can" not in str(server.requests)
 
 
 def test_polling_that_brings_news_is_no_repeat(server):
