@@ -4,6 +4,9 @@
 
 FOLDER holds the files named in SETS. This is one `compare` in which each set is a family. DIR gets
 its runs, which quote the sets' text. FILE gets only figures, with each set's own F1 as the score.
+
+`--figures FILE` keeps each run's figures, without text. Contestants that `--agents` leaves out are
+summarized from it, so that a change to one archetype costs only that archetype's runs.
 """
 
 import argparse
@@ -17,6 +20,7 @@ from archetypes import ModelError
 from archetypes.cli import options
 from archetypes.compare import Comparison, compare
 from archetypes.compare.analysis.summary import summarize
+from archetypes.compare.atomic import replacing
 from archetypes.errors import InputError
 
 SETS = {
@@ -26,6 +30,10 @@ SETS = {
 }
 AGENTS = "react,planner_executor,self_ask,reflection,deep_research,direct,retrieve_once"
 LIMITS = {"seconds": 3600}  # runs wait for one another at the server
+LABELS = ("agent", "task_id", "family", "model", "status")
+WITHOUT_TEXT = (*LABELS, "exact_match", "f1", "usage", "cost", "seconds")
+
+Run = dict[str, Any]
 
 
 def first_rows(folder: Path, limit: int) -> list[dict[str, Any]]:
@@ -38,10 +46,30 @@ def first_rows(folder: Path, limit: int) -> list[dict[str, Any]]:
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
-def by_f1(comparison: Comparison, tasks: int) -> dict[str, Any]:
+def figures_of(comparison: Comparison) -> list[Run]:
+    return [{key: dict(result)[key] for key in WITHOUT_TEXT} for result in comparison.results()]
+
+
+def read_figures(file: Path) -> list[Run]:
+    try:
+        lines = file.read_bytes().splitlines() if file.exists() else []
+        return [{key: run[key] for key in WITHOUT_TEXT} for run in map(json.loads, lines)]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is not a file that --figures wrote") from None
+
+
+def latest(runs: list[Run]) -> list[Run]:
+    """The last run of each contestant on each task, in a fixed order."""
+    by_key = {(run["agent"], run["task_id"]): run for run in runs}
+    return [by_key[key] for key in sorted(by_key)]
+
+
+def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
     """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing."""
-    agents = list(comparison.summary["agents"])
-    results = (result | {"score": result["f1"]} for result in comparison.results())
+    present = dict.fromkeys(run["agent"] for run in runs)
+    agents = [name for name in dict.fromkeys(AGENTS.split(",")) | present if name in present]
+    by_set = sorted(runs, key=lambda run: list(SETS).index(run["family"]))
+    results: Any = (run | {"score": run["f1"], "expected": True} for run in by_set)
     return summarize(results, agents, {}, planned=tasks * len(agents))
 
 
@@ -50,6 +78,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
     parser.add_argument("--summary", type=Path, required=True, help="a JSON file to write")
+    parser.add_argument("--figures", type=Path, help="a JSON Lines file to bring up to date")
     parser.add_argument("--agents", default=AGENTS, metavar="A,B")
     parser.add_argument("--limit", type=int, default=50, metavar="N", help="rows of each set")
     parser.add_argument("--concurrency", type=int, default=1, metavar="N", help="runs at a time")
@@ -57,9 +86,16 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
 
     rows = first_rows(args.folder, args.limit)
+    earlier = read_figures(args.figures) if args.figures else []
     passed_on = ("agents", "model", "base_url", "concurrency", "out")
     comparison = compare(rows, limits=LIMITS, **{name: getattr(args, name) for name in passed_on})
-    summary = by_f1(comparison, len(rows))
+    fresh = figures_of(comparison)
+    runs = latest(earlier + fresh)
+    if args.figures:
+        with replacing(args.figures) as file:
+            file.writelines(f"{json.dumps(run)}\n".encode() for run in runs)
+    asked = {run["task_id"] for run in fresh}
+    summary = by_f1([run for run in runs if run["task_id"] in asked], len(rows))
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
 
     print("| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|")

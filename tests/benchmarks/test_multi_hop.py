@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from archetypes.errors import InputError
 from benchmarks import multi_hop
 
 PARAGRAPH = "Зорн живёт в городе Верхний Ульм."
@@ -38,3 +39,35 @@ def test_the_summary_ranks_by_f1_and_quotes_no_row(folder, server, capsys):
     assert scores == pytest.approx({"HotpotQA": 1, "2WikiMultihopQA": 2 / 3, "MuSiQue": 0})
     assert summary["complete"]
     assert "Зорн" not in str(summary) and "Ульм" not in str(summary)
+
+
+def test_one_contestant_is_measured_again_beside_the_kept_figures_of_others(folder, server, capsys):
+    figures = folder / "figures.jsonl"
+
+    def measure(agents, out, limit):
+        argv = [str(folder), "--out", str(folder / out), "--summary", str(folder / "f1.json")]
+        argv += ["--figures", str(figures), "--limit", limit, "--agents", agents]
+        multi_hop.main([*argv, "--model", "openai:test", "--base-url", server.url])
+        return capsys.readouterr().out.splitlines()[-2:]
+
+    server.brain = "Верхний Ульм"
+    measure("retrieve_once,direct", "first", "3")
+    server.brain = "Осло"
+    table = measure("direct", "second", "2")
+
+    assert table == ["| direct | 6 | 0.33 | 0 |", "| retrieve_once | 6 | 0.56 | 0 |"]
+    assert len(server.requests) == 18 + 6
+    kept = [json.loads(line) for line in figures.read_text("utf-8").splitlines()]
+    assert len(kept) == 18
+    assert not any(word in str(kept) for word in ("Зорн", "Ульм", "Осло"))
+
+
+def test_another_kind_of_file_is_refused_as_figures_before_any_run(folder, server):
+    notes = folder / "notes.txt"
+    notes.write_text("keep me")
+    argv = [str(folder), "--out", str(folder / "out"), "--summary", str(folder / "f1.json")]
+    argv += ["--figures", str(notes), "--model", "openai:test", "--base-url", server.url]
+    with pytest.raises(InputError, match=r"notes\.txt is not a file that --figures wrote"):
+        multi_hop.main(argv)
+    assert notes.read_text() == "keep me"
+    assert not server.requests
