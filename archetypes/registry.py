@@ -83,7 +83,7 @@ _BUNDLED = (
         "archetypes.self_ask:build",
         summary="Asks one follow-up question at a time, and rests each answer on a passage.",
         strengths=("every fact is grounded",),
-        weaknesses=("two model calls for each fact", "a small model does better with react"),
+        weaknesses=("two model calls for each fact", "no better than a plan on a small model"),
         best_for=("fact-based questions",),
     ),
     Entry(

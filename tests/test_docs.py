@@ -167,3 +167,16 @@ def test_the_readmes_figures_are_the_published_runs():
         at_home = f" {own['families'][family]['score']:.2f}" if family else ""
         [row] = re.findall(rf"^\| \[?`{name}`.*", readme, re.M)
         assert row.endswith(f"|{at_home} | {own['score']:.2f} | {own['tokens']:,.0f} |")
+
+
+def test_the_readmes_f1_is_that_of_the_published_multi_hop_runs():
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    agents = json.loads((ROOT / "benchmarks/results/multi_hop.json").read_bytes())["agents"]
+    called = {
+        "planner_executor": "the planner",
+        "self_ask": "self-ask",
+        "react": "ReAct",
+        "retrieve_once": "searching once",
+    }
+    for name, words in called.items():
+        assert f"{agents[name]['score']:.2f} for {words}" in readme

@@ -4,6 +4,7 @@ import pytest
 
 from archetypes.errors import InputError
 from benchmarks import multi_hop
+from tests.support.pages import ROOT
 
 PARAGRAPH = "Зорн живёт в городе Верхний Ульм."
 
@@ -71,3 +72,15 @@ def test_another_kind_of_file_is_refused_as_figures_before_any_run(folder, serve
         multi_hop.main(argv)
     assert notes.read_text() == "keep me"
     assert not server.requests
+
+
+def test_the_published_summary_follows_from_the_published_runs():
+    results = ROOT / "benchmarks/results"
+    published = json.loads((results / "multi_hop.json").read_bytes())
+    runs = multi_hop.read_figures(results / "multi_hop_runs.jsonl")
+    again = multi_hop.by_f1(runs, published["tasks"])
+
+    assert again["complete"] and list(again["agents"]) == list(published["agents"])
+    for name, own in published["agents"].items():
+        for figure in ("runs", "score", "interval", "stopped", "tokens"):
+            assert again["agents"][name][figure] == pytest.approx(own[figure])
