@@ -6,12 +6,14 @@ FOLDER holds the files named in SETS. This is one `compare` in which each set is
 its runs, which quote the sets' text. FILE gets only figures, with each set's own F1 as the score.
 
 `--figures FILE` keeps each run's figures, without text. Contestants that `--agents` leaves out are
-summarized from it, so that a change to one archetype costs only that archetype's runs.
+summarized from it, so that a change to one archetype costs only that archetype's runs. With
+`--missing`, rows that it already holds are not run again, so a long job can be done in parts.
 """
 
 import argparse
 import json
 import sys
+from collections import Counter
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -46,6 +48,17 @@ def first_rows(folder: Path, limit: int) -> list[dict[str, Any]]:
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
+def task_id(row: dict[str, Any]) -> str:
+    return str(row.get("id") or row["_id"])
+
+
+def not_yet_run(rows: list[dict[str, Any]], agents: str, runs: list[Run]) -> list[dict[str, Any]]:
+    """The rows that any of these contestants still lacks. A run that ended in an error is none."""
+    done = {(run["agent"], run["task_id"]) for run in runs if run["status"] != "error"}
+    names = [name.strip() for name in agents.split(",")]
+    return [row for row in rows if any((name, task_id(row)) not in done for name in names)]
+
+
 def figures_of(comparison: Comparison) -> list[Run]:
     return [{key: dict(result)[key] for key in WITHOUT_TEXT} for result in comparison.results()]
 
@@ -65,8 +78,13 @@ def latest(runs: list[Run]) -> list[Run]:
 
 
 def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
-    """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing."""
-    present = dict.fromkeys(run["agent"] for run in runs)
+    """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing.
+
+    A contestant that lacks a row is left out: a score on other rows cannot be set beside the rest.
+    """
+    counts = Counter(run["agent"] for run in runs)
+    present = dict.fromkeys(name for name, count in counts.items() if count == tasks)
+    runs = [run for run in runs if run["agent"] in present]
     agents = [name for name in dict.fromkeys(AGENTS.split(",")) | present if name in present]
     by_set = sorted(runs, key=lambda run: list(SETS).index(run["family"]))
     results: Any = (run | {"score": run["f1"], "expected": True} for run in by_set)
@@ -79,25 +97,34 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
     parser.add_argument("--summary", type=Path, required=True, help="a JSON file to write")
     parser.add_argument("--figures", type=Path, help="a JSON Lines file to bring up to date")
+    parser.add_argument("--missing", action="store_true", help="skip rows that --figures holds")
     parser.add_argument("--agents", default=AGENTS, metavar="A,B")
     parser.add_argument("--limit", type=int, default=50, metavar="N", help="rows of each set")
     parser.add_argument("--concurrency", type=int, default=1, metavar="N", help="runs at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
+    if args.missing and not args.figures:
+        parser.error("--missing needs --figures")
 
     rows = first_rows(args.folder, args.limit)
     earlier = read_figures(args.figures) if args.figures else []
+    to_run = not_yet_run(rows, args.agents, earlier) if args.missing else rows
     passed_on = ("agents", "model", "base_url", "concurrency", "out")
-    comparison = compare(rows, limits=LIMITS, **{name: getattr(args, name) for name in passed_on})
-    fresh = figures_of(comparison)
+    settings = {name: getattr(args, name) for name in passed_on}
+    nothing_left = rows and not to_run
+    fresh = [] if nothing_left else figures_of(compare(to_run, limits=LIMITS, **settings))
     runs = latest(earlier + fresh)
     if args.figures:
         with replacing(args.figures) as file:
             file.writelines(f"{json.dumps(run)}\n".encode() for run in runs)
-    asked = {run["task_id"] for run in fresh}
-    summary = by_f1([run for run in runs if run["task_id"] in asked], len(rows))
+    asked = set(map(task_id, rows))
+    runs = [run for run in runs if run["task_id"] in asked]
+    summary = by_f1(runs, len(rows))
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
 
+    for agent, count in Counter(run["agent"] for run in runs).items():
+        if agent not in summary["agents"]:
+            print(f"{agent} is left out: it has {count} of the {len(rows)} rows.")
     print("| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|")
     for agent, own in summary["agents"].items():
         print(

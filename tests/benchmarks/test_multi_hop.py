@@ -63,6 +63,30 @@ def test_one_contestant_is_measured_again_beside_the_kept_figures_of_others(fold
     assert not any(word in str(kept) for word in ("Зорн", "Ульм", "Осло"))
 
 
+def test_a_contestant_is_measured_in_parts_and_shown_once_it_has_every_row(folder, server, capsys):
+    def measure(agents, out, limit):
+        argv = [str(folder), "--out", str(folder / out), "--summary", str(folder / "f1.json")]
+        argv += ["--figures", str(folder / "figures.jsonl"), "--missing", "--limit", limit]
+        server.requests.clear()
+        multi_hop.main(
+            [*argv, "--agents", agents, "--model", "openai:test", "--base-url", server.url]
+        )
+        return len(server.requests), capsys.readouterr().out
+
+    server.brain = "Осло"
+    assert measure("direct", "first", "1")[0] == 3
+
+    calls, printed = measure("retrieve_once", "other", "3")
+    assert calls == 9
+    assert "direct is left out: it has 3 of the 9 rows." in printed and "| direct" not in printed
+
+    server.brain = "Верхний Ульм"
+    for calls_needed in (6, 0):
+        calls, printed = measure("direct", "rest", "3")
+        assert calls == calls_needed
+        assert "| direct | 9 | 0.48 | 0 |" in printed and "left out" not in printed
+
+
 def test_another_kind_of_file_is_refused_as_figures_before_any_run(folder, server):
     notes = folder / "notes.txt"
     notes.write_text("keep me")
