@@ -177,6 +177,7 @@ def test_the_readmes_f1_is_that_of_the_published_multi_hop_runs():
         "self_ask": "self-ask",
         "react": "ReAct",
         "retrieve_once": "searching once",
+        "reflection": "reflection",
     }
     for name, words in called.items():
         assert f"{agents[name]['score']:.2f} for {words}" in readme
