@@ -19,6 +19,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+from archetypes.cli.options import comma_list
+
 MIN_SHARE_OF_IDEAL = 0.85
 MAX_GROWTH_OF_TIME_A_RUN = 1.25
 MAX_GROWTH_OF_MEMORY = 1.25
@@ -76,11 +78,12 @@ class Measured(NamedTuple):
 
 def measure(runs: int, delay: float, args: argparse.Namespace) -> Measured:
     with Server(delay) as server, tempfile.TemporaryDirectory() as folder:
-        tasks = runs // len(args.agents.split(","))
+        tasks = runs // len(args.agents)
         rows = [f"What is {number} modulo 10?,{number % 10}" for number in range(tasks)]
         Path(folder, "tasks.csv").write_text("\n".join(["question,answer", *rows]))
+        agents = ",".join(args.agents)
         command = (
-            f"-m archetypes compare tasks.csv --out out --agents {args.agents} --tools calculator "
+            f"-m archetypes compare tasks.csv --out out --agents {agents} --tools calculator "
             f"--model openai:loopback --base-url http://127.0.0.1:{server.server_port}/v1 "
             f"--prices 1,4 --concurrency {args.concurrency}"
         )
@@ -139,7 +142,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["throughput", "growth"])
     parser.add_argument("--runs", type=int, help="default: 3,200, or for growth 10,000")
-    parser.add_argument("--agents", default="react,create_agent")
+    parser.add_argument("--agents", type=comma_list, default="react,create_agent")
     parser.add_argument("--concurrency", type=int, default=32)
     args = parser.parse_args()
     met = throughput(args) if args.what == "throughput" else growth(args)

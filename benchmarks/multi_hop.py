@@ -23,6 +23,7 @@ from archetypes.cli import options
 from archetypes.compare import Comparison, compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.atomic import replacing
+from archetypes.compare.task_files.own_rows import Row, text
 from archetypes.errors import InputError
 
 SETS = {
@@ -38,25 +39,20 @@ WITHOUT_TEXT = (*LABELS, "exact_match", "f1", "usage", "cost", "seconds")
 Run = dict[str, Any]
 
 
-def first_rows(folder: Path, limit: int) -> list[dict[str, Any]]:
+def first_rows(folder: Path, limit: int) -> list[Row]:
     """The sets take turns, so that a run that is cut short has as much of each."""
     sets = []
     for family, name in SETS.items():
-        text = (folder / name).read_bytes()
-        rows = map(json.loads, text.splitlines()) if name.endswith(".jsonl") else json.loads(text)
+        data = (folder / name).read_bytes()
+        rows = map(json.loads, data.splitlines()) if name.endswith(".jsonl") else json.loads(data)
         sets.append([row | {"family": family} for row in rows][:limit])
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
-def task_id(row: dict[str, Any]) -> str:
-    return str(row.get("id") or row["_id"])
-
-
-def not_yet_run(rows: list[dict[str, Any]], agents: str, runs: list[Run]) -> list[dict[str, Any]]:
+def not_yet_run(rows: list[Row], agents: list[str], runs: list[Run]) -> list[Row]:
     """The rows that any of these contestants still lacks. A run that ended in an error is none."""
     done = {(run["agent"], run["task_id"]) for run in runs if run["status"] != "error"}
-    names = [name.strip() for name in agents.split(",")]
-    return [row for row in rows if any((name, task_id(row)) not in done for name in names)]
+    return [row for row in rows if any((name, text(row, "id")) not in done for name in agents)]
 
 
 def figures_of(comparison: Comparison) -> list[Run]:
@@ -77,14 +73,15 @@ def latest(runs: list[Run]) -> list[Run]:
     return [by_key[key] for key in sorted(by_key)]
 
 
-def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
-    """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing.
-
-    A contestant that lacks a row is left out: a score on other rows cannot be set beside the rest.
-    """
+def unfinished(runs: list[Run], tasks: int) -> dict[str, int]:
+    """The contestants that lack a row, each with the number that it has."""
     counts = Counter(run["agent"] for run in runs)
-    present = dict.fromkeys(name for name, count in counts.items() if count == tasks)
-    runs = [run for run in runs if run["agent"] in present]
+    return {agent: count for agent, count in counts.items() if count < tasks}
+
+
+def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
+    """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing."""
+    present = dict.fromkeys(run["agent"] for run in runs)
     agents = [name for name in dict.fromkeys(AGENTS.split(",")) | present if name in present]
     by_set = sorted(runs, key=lambda run: list(SETS).index(run["family"]))
     results: Any = (run | {"score": run["f1"], "expected": True} for run in by_set)
@@ -98,13 +95,15 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--summary", type=Path, required=True, help="a JSON file to write")
     parser.add_argument("--figures", type=Path, help="a JSON Lines file to bring up to date")
     parser.add_argument("--missing", action="store_true", help="skip rows that --figures holds")
-    parser.add_argument("--agents", default=AGENTS, metavar="A,B")
+    parser.add_argument("--agents", type=options.comma_list, default=AGENTS, metavar="A,B")
     parser.add_argument("--limit", type=int, default=50, metavar="N", help="rows of each set")
     parser.add_argument("--concurrency", type=int, default=1, metavar="N", help="runs at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
     if args.missing and not args.figures:
         parser.error("--missing needs --figures")
+    if not args.agents:
+        parser.error("--agents names no contestant")
 
     rows = first_rows(args.folder, args.limit)
     earlier = read_figures(args.figures) if args.figures else []
@@ -117,14 +116,14 @@ def main(argv: list[str] | None = None) -> None:
     if args.figures:
         with replacing(args.figures) as file:
             file.writelines(f"{json.dumps(run)}\n".encode() for run in runs)
-    asked = set(map(task_id, rows))
+    asked = {text(row, "id") for row in rows}
     runs = [run for run in runs if run["task_id"] in asked]
-    summary = by_f1(runs, len(rows))
+    left_out = unfinished(runs, len(rows))  # a score on other rows cannot be set beside the rest
+    summary = by_f1([run for run in runs if run["agent"] not in left_out], len(rows))
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
 
-    for agent, count in Counter(run["agent"] for run in runs).items():
-        if agent not in summary["agents"]:
-            print(f"{agent} is left out: it has {count} of the {len(rows)} rows.")
+    for agent, count in left_out.items():
+        print(f"{agent} is left out: it has {count} of the {len(rows)} rows.")
     print("| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|")
     for agent, own in summary["agents"].items():
         print(

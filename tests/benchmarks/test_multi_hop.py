@@ -15,6 +15,8 @@ def folder(tmp_path):
     answers = ["Верхний Ульм", "Ульм", "Осло"]
     for (family, name), answer in zip(multi_hop.SETS.items(), answers, strict=True):
         rows = [{"id": f"{family}{n}", "question": "Где Зорн?", "answer": answer} for n in range(3)]
+        if family == "HotpotQA":
+            rows = [{"_id": row.pop("id")} | row for row in rows]
         if family == "MuSiQue":
             material = {"paragraphs": [{"title": "Зорн", "paragraph_text": PARAGRAPH}]}
             text = "\n".join(json.dumps(row | material) for row in rows)
@@ -86,6 +88,15 @@ def test_a_contestant_is_measured_in_parts_and_shown_once_it_has_every_row(folde
         assert calls == calls_needed
         assert "| direct | 9 | 0.48 | 0 |" in printed and "left out" not in printed
 
+    assert measure(" direct, retrieve_once,", "loosely_typed", "3")[0] == 0
+
+
+def test_no_contestant_named_is_refused_rather_than_taken_as_nothing_missing(folder, capsys):
+    argv = [str(folder), "--out", str(folder / "out"), "--summary", str(folder / "f1.json")]
+    with pytest.raises(SystemExit):
+        multi_hop.main([*argv, "--figures", str(folder / "f.jsonl"), "--missing", "--agents", ","])
+    assert "--agents names no contestant" in capsys.readouterr().err
+
 
 def test_another_kind_of_file_is_refused_as_figures_before_any_run(folder, server):
     notes = folder / "notes.txt"
@@ -102,7 +113,9 @@ def test_the_published_summary_follows_from_the_published_runs():
     results = ROOT / "benchmarks/results"
     published = json.loads((results / "multi_hop.json").read_bytes())
     runs = multi_hop.read_figures(results / "multi_hop_runs.jsonl")
-    again = multi_hop.by_f1(runs, published["tasks"])
+    left_out = multi_hop.unfinished(runs, published["tasks"])
+    whole = [run for run in runs if run["agent"] not in left_out]
+    again = multi_hop.by_f1(whole, published["tasks"])
 
     assert again["complete"] and list(again["agents"]) == list(published["agents"])
     for name, own in published["agents"].items():
