@@ -15,15 +15,15 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes import Limits, ModelError
+from archetypes import Limits
 from archetypes.cli import options
 from archetypes.compare.running.runner import run_all
 from archetypes.compare.task_files import read_tasks
 from archetypes.compare.tasks import Outcome, Task
-from archetypes.errors import InputError
 from archetypes.react import build
 from archetypes.selection.cache import key_for
 from archetypes.selection.saved import Saved
+from benchmarks.command_line import count, run_plainly
 
 CATEGORIES = ("simple_python", "multiple", "irrelevance")
 
@@ -44,8 +44,8 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
-    parser.add_argument("--limit", type=int, metavar="N", help="the first N rows of each file")
-    parser.add_argument("--concurrency", type=int, default=1, metavar="N", help="rows at a time")
+    parser.add_argument("--limit", type=count, metavar="N", help="the first N rows of each file")
+    parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="rows at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
 
@@ -68,7 +68,4 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (InputError, ModelError, OSError) as error:
-        sys.exit(f"bfcl: {error}")
+    run_plainly("bfcl", main)

@@ -12,19 +12,18 @@ summarized from it, so that a change to one archetype costs only that archetype'
 
 import argparse
 import json
-import sys
 from collections import Counter
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from archetypes import ModelError
 from archetypes.cli import options
 from archetypes.compare import Comparison, compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.atomic import replacing
 from archetypes.compare.task_files.own_rows import Row, text
 from archetypes.errors import InputError
+from benchmarks.command_line import count, file_to_write, run_plainly
 
 SETS = {
     "HotpotQA": "hotpotqa/hotpot_dev_distractor_v1.json",
@@ -39,13 +38,22 @@ WITHOUT_TEXT = (*LABELS, "exact_match", "f1", "usage", "cost", "seconds")
 Run = dict[str, Any]
 
 
+def rows_of(file: Path, family: str) -> list[Row]:
+    data = file.read_bytes()
+    try:
+        lines = filter(bytes.strip, data.splitlines())
+        parsed = map(json.loads, lines) if file.suffix == ".jsonl" else json.loads(data)
+        rows = [row | {"family": family} for row in parsed]
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is not {family}'s rows as JSON objects; is it whole?") from None
+    if not rows:
+        raise InputError(f"{file} has no rows")
+    return rows
+
+
 def first_rows(folder: Path, limit: int) -> list[Row]:
     """The sets take turns, so that a run that is cut short has as much of each."""
-    sets = []
-    for family, name in SETS.items():
-        data = (folder / name).read_bytes()
-        rows = map(json.loads, data.splitlines()) if name.endswith(".jsonl") else json.loads(data)
-        sets.append([row | {"family": family} for row in rows][:limit])
+    sets = [rows_of(folder / name, family)[:limit] for family, name in SETS.items()]
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
@@ -76,7 +84,7 @@ def latest(runs: list[Run]) -> list[Run]:
 def unfinished(runs: list[Run], tasks: int) -> dict[str, int]:
     """The contestants that lack a row, each with the number that it has."""
     counts = Counter(run["agent"] for run in runs)
-    return {agent: count for agent, count in counts.items() if count < tasks}
+    return {agent: done for agent, done in counts.items() if done < tasks}
 
 
 def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
@@ -92,12 +100,12 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
-    parser.add_argument("--summary", type=Path, required=True, help="a JSON file to write")
-    parser.add_argument("--figures", type=Path, help="a JSON Lines file to bring up to date")
+    parser.add_argument("--summary", type=file_to_write, required=True, help="a JSON file to write")
+    parser.add_argument("--figures", type=file_to_write, help="JSON Lines to bring up to date")
     parser.add_argument("--missing", action="store_true", help="skip rows that --figures holds")
     parser.add_argument("--agents", type=options.comma_list, default=AGENTS, metavar="A,B")
-    parser.add_argument("--limit", type=int, default=50, metavar="N", help="rows of each set")
-    parser.add_argument("--concurrency", type=int, default=1, metavar="N", help="runs at a time")
+    parser.add_argument("--limit", type=count, default=50, metavar="N", help="rows of each set")
+    parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="runs at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
     if args.missing and not args.figures:
@@ -110,8 +118,7 @@ def main(argv: list[str] | None = None) -> None:
     to_run = not_yet_run(rows, args.agents, earlier) if args.missing else rows
     passed_on = ("agents", "model", "base_url", "concurrency", "out")
     settings = {name: getattr(args, name) for name in passed_on}
-    nothing_left = rows and not to_run
-    fresh = [] if nothing_left else figures_of(compare(to_run, limits=LIMITS, **settings))
+    fresh = figures_of(compare(to_run, limits=LIMITS, **settings)) if to_run else []
     runs = latest(earlier + fresh)
     if args.figures:
         with replacing(args.figures) as file:
@@ -122,8 +129,8 @@ def main(argv: list[str] | None = None) -> None:
     summary = by_f1([run for run in runs if run["agent"] not in left_out], len(rows))
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
 
-    for agent, count in left_out.items():
-        print(f"{agent} is left out: it has {count} of the {len(rows)} rows.")
+    for agent, done in left_out.items():
+        print(f"{agent} is left out: it has {done} of the {len(rows)} rows.")
     print("| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|")
     for agent, own in summary["agents"].items():
         print(
@@ -132,7 +139,4 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (InputError, ModelError, OSError) as error:
-        sys.exit(f"multi_hop: {error}")
+    run_plainly("multi_hop", main)

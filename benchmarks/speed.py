@@ -25,11 +25,12 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from archetypes import Limits, ModelError, deep_research, planner_executor, react, reflex
+from archetypes import Limits, deep_research, planner_executor, react, reflex
 from archetypes.cli import options
 from archetypes.compare.suite import suite_tasks
 from archetypes.errors import InputError
 from archetypes.models import ScriptedModel
+from benchmarks.command_line import run_plainly
 from tests.support.agents import FACT, QUESTION, action, brain, make_tool
 from tests.support.server import Server
 
@@ -247,7 +248,4 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (InputError, ModelError) as error:
-        sys.exit(f"speed: {error}")
+    run_plainly("speed", main)

@@ -121,3 +121,32 @@ def test_the_published_summary_follows_from_the_published_runs():
     for name, own in published["agents"].items():
         for figure in ("runs", "score", "interval", "stopped", "tokens"):
             assert again["agents"][name][figure] == pytest.approx(own[figure])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--limit", "0"], "must be 1 or more, not 0"),
+        (["--limit", "-2"], "must be 1 or more, not -2"),
+        (["--summary", "nowhere/f1.json"], "there is no folder nowhere"),
+        (["--figures", "nowhere/runs.jsonl"], "there is no folder nowhere"),
+        (["--summary", "musique"], "musique is a folder"),
+    ],
+)
+def test_a_wrong_flag_is_refused_before_any_run(
+    folder, server, capsys, monkeypatch, flags, message
+):
+    monkeypatch.chdir(folder)
+    argv = [".", "--out", "out", "--summary", "f1.json", "--model", "openai:test"]
+    with pytest.raises(SystemExit):
+        multi_hop.main([*argv, "--base-url", server.url, *flags])
+    assert message in capsys.readouterr().err
+    assert not server.requests
+
+
+@pytest.mark.parametrize("name", multi_hop.SETS.values())
+@pytest.mark.parametrize("content", ['[{"question": "Где', "", "[]", "[1]"])
+def test_a_set_that_is_cut_short_or_empty_is_named(folder, name, content):
+    (folder / name).write_text(content, "utf-8")
+    with pytest.raises(InputError, match=name):
+        multi_hop.first_rows(folder, 2)
