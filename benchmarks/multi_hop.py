@@ -7,22 +7,25 @@ its runs, which quote the sets' text. FILE gets only figures, with each set's ow
 
 `--figures FILE` keeps each run's figures, without text. Contestants that `--agents` leaves out are
 summarized from it, so that a change to one archetype costs only that archetype's runs. With
-`--missing`, rows that it already holds are not run again, so a long job can be done in parts.
+`--missing`, runs that it already holds are not made again, so a long job can be done in parts.
+A run that ends in an error is not kept, and no summary is written until it has been made again.
 """
 
 import argparse
 import json
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from archetypes.cli import options
-from archetypes.compare import Comparison, compare
+from archetypes.compare import compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.atomic import replacing
+from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.task_files.own_rows import Row, text
-from archetypes.errors import InputError
+from archetypes.errors import InputError, ModelError
 from benchmarks.command_line import count, file_to_write, run_plainly
 
 SETS = {
@@ -57,14 +60,16 @@ def first_rows(folder: Path, limit: int) -> list[Row]:
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
-def not_yet_run(rows: list[Row], agents: list[str], runs: list[Run]) -> list[Row]:
-    """The rows that any of these contestants still lacks. A run that ended in an error is none."""
-    done = {(run["agent"], run["task_id"]) for run in runs if run["status"] != "error"}
-    return [row for row in rows if any((name, text(row, "id")) not in done for name in agents)]
-
-
-def figures_of(comparison: Comparison) -> list[Run]:
-    return [{key: dict(result)[key] for key in WITHOUT_TEXT} for result in comparison.results()]
+def batches(
+    rows: list[Row], agents: list[str], held: list[Run]
+) -> Iterator[tuple[list[Row], list[str]]]:
+    """The runs that `held` lacks. Contestants that lack the same rows go together."""
+    done = {(run["agent"], run["task_id"]) for run in held}
+    lacking: dict[tuple[int, ...], list[str]] = {}
+    for name in agents:
+        numbers = tuple(n for n, row in enumerate(rows) if (name, text(row, "id")) not in done)
+        lacking.setdefault(numbers, []).append(name)
+    return (([rows[n] for n in numbers], names) for numbers, names in lacking.items() if numbers)
 
 
 def read_figures(file: Path) -> list[Run]:
@@ -73,6 +78,40 @@ def read_figures(file: Path) -> list[Run]:
         return [{key: run[key] for key in WITHOUT_TEXT} for run in map(json.loads, lines)]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{file} is not a file that --figures wrote") from None
+
+
+def write_figures(file: Path, runs: list[Run]) -> None:
+    with replacing(file) as lines:
+        lines.writelines(f"{json.dumps(run)}\n".encode() for run in runs)
+
+
+def check_one_model(runs: list[Run], args: argparse.Namespace) -> None:
+    name = ModelChoice(args.model, args.base_url).name
+    if others := sorted({run["model"] for run in runs} - {name, None}):
+        raise InputError(
+            f"{args.figures} holds runs of the model {others[0]}, not {name}; give another file"
+        )
+
+
+def measure(rows: list[Row], args: argparse.Namespace) -> list[Run]:
+    """The kept runs, brought up to date."""
+    runs = read_figures(args.figures) if args.figures else []
+    check_one_model(runs, args)
+    if args.missing and not runs:
+        print(f"{args.figures} holds no runs yet, so all will be made.")
+    settings = {name: getattr(args, name) for name in ("model", "base_url", "concurrency", "out")}
+    for tasks, agents in batches(rows, args.agents, runs if args.missing else []):
+        results = list(compare(tasks, agents=agents, limits=LIMITS, **settings).results())
+        sound = [dict(result) for result in results if result["status"] != "error"]
+        runs = latest(runs + [{key: run[key] for key in WITHOUT_TEXT} for run in sound])
+        if args.figures:
+            write_figures(args.figures, runs)
+        if causes := [result["reason"] for result in results if result["status"] == "error"]:
+            raise ModelError(
+                f"{len(causes)} of {len(results)} runs ended in an error, and the same command "
+                f"makes them again. The first was {causes[0]}"
+            )
+    return runs
 
 
 def latest(runs: list[Run]) -> list[Run]:
@@ -102,7 +141,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
     parser.add_argument("--summary", type=file_to_write, required=True, help="a JSON file to write")
     parser.add_argument("--figures", type=file_to_write, help="JSON Lines to bring up to date")
-    parser.add_argument("--missing", action="store_true", help="skip rows that --figures holds")
+    parser.add_argument("--missing", action="store_true", help="skip runs that --figures holds")
     parser.add_argument("--agents", type=options.comma_list, default=AGENTS, metavar="A,B")
     parser.add_argument("--limit", type=count, default=50, metavar="N", help="rows of each set")
     parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="runs at a time")
@@ -114,17 +153,8 @@ def main(argv: list[str] | None = None) -> None:
         parser.error("--agents names no contestant")
 
     rows = first_rows(args.folder, args.limit)
-    earlier = read_figures(args.figures) if args.figures else []
-    to_run = not_yet_run(rows, args.agents, earlier) if args.missing else rows
-    passed_on = ("agents", "model", "base_url", "concurrency", "out")
-    settings = {name: getattr(args, name) for name in passed_on}
-    fresh = figures_of(compare(to_run, limits=LIMITS, **settings)) if to_run else []
-    runs = latest(earlier + fresh)
-    if args.figures:
-        with replacing(args.figures) as file:
-            file.writelines(f"{json.dumps(run)}\n".encode() for run in runs)
     asked = {text(row, "id") for row in rows}
-    runs = [run for run in runs if run["task_id"] in asked]
+    runs = [run for run in measure(rows, args) if run["task_id"] in asked]
     left_out = unfinished(runs, len(rows))  # a score on other rows cannot be set beside the rest
     summary = by_f1([run for run in runs if run["agent"] not in left_out], len(rows))
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from archetypes.errors import InputError
+from archetypes.errors import InputError, ModelError
 from benchmarks import multi_hop
 from tests.support.pages import ROOT
+from tests.support.server import refusal
 
 PARAGRAPH = "Зорн живёт в городе Верхний Ульм."
 
@@ -150,3 +151,49 @@ def test_a_set_that_is_cut_short_or_empty_is_named(folder, name, content):
     (folder / name).write_text(content, "utf-8")
     with pytest.raises(InputError, match=name):
         multi_hop.first_rows(folder, 2)
+
+
+@pytest.fixture
+def measure_beside_kept(folder, server):
+    """Runs the benchmark on a file of figures that holds two rows a set of `direct`."""
+
+    def measure(out, *flags):
+        argv = [str(folder), "--out", str(folder / out), "--summary", str(folder / "f1.json")]
+        argv += ["--figures", str(folder / "kept.jsonl"), "--agents", "direct", "--limit", "2"]
+        server.requests.clear()
+        multi_hop.main([*argv, "--model", "openai:test", "--base-url", server.url, *flags])
+
+    server.brain = "Осло"
+    measure("first")
+    return measure
+
+
+def test_missing_makes_only_the_runs_that_each_contestant_lacks(
+    measure_beside_kept, folder, server
+):
+    kept = multi_hop.read_figures(folder / "kept.jsonl")
+    server.brain = "Ульм"
+    measure_beside_kept("rest", "--missing", "--agents", "direct,retrieve_once", "--limit", "3")
+
+    assert len(server.requests) == 3 + 9
+    runs = multi_hop.read_figures(folder / "kept.jsonl")
+    assert len(runs) == 18 and all(run in runs for run in kept)
+
+
+def test_errors_replace_no_kept_run_and_are_made_again(measure_beside_kept, folder, server):
+    before = [(folder / name).read_bytes() for name in ("kept.jsonl", "f1.json")]
+    server.brain = refusal("out of memory")
+    with pytest.raises(ModelError, match="6 of 6 runs ended in an error"):
+        measure_beside_kept("second")
+    assert [(folder / name).read_bytes() for name in ("kept.jsonl", "f1.json")] == before
+
+    server.brain = "Верхний Ульм"
+    measure_beside_kept("second")
+    summary = json.loads((folder / "f1.json").read_bytes())
+    assert summary["agents"]["direct"]["score"] == pytest.approx(5 / 9)
+
+
+def test_another_models_runs_are_not_mixed_in(measure_beside_kept, server):
+    with pytest.raises(InputError, match="runs of the model openai:test, not openai:other"):
+        measure_beside_kept("second", "--model", "openai:other")
+    assert not server.requests
