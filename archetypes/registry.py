@@ -82,7 +82,7 @@ _BUNDLED = (
         "self_ask",
         "archetypes.self_ask:build",
         summary="Asks one follow-up question at a time, and rests each answer on a passage.",
-        strengths=("every fact is grounded",),
+        strengths=("each hop rests on a passage",),
         weaknesses=("two model calls for each fact", "no better than a plan on a small model"),
         best_for=("fact-based questions",),
     ),

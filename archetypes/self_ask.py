@@ -6,7 +6,7 @@ one simple question, looks it up, and only then asks the next, which may use the
     ask ──a follow-up──▶ look up ──▶ ground ──▶ ask ──no more──▶ synthesize
 
 An intermediate answer counts only with a passage that code has found in the tool's result, and
-the final answer is written from those facts alone.
+the model writes the final answer with only those facts in view.
 """
 
 from contextlib import suppress
