@@ -176,6 +176,7 @@ def test_the_readmes_f1_is_that_of_the_published_multi_hop_runs():
         "planner_executor": "the planner",
         "self_ask": "self-ask",
         "react": "ReAct",
+        "deep_research": "deep research",
         "retrieve_once": "searching once",
         "reflection": "reflection",
     }
