@@ -8,7 +8,7 @@ from typing import Any
 
 from archetypes.compare.results import check_format
 from archetypes.compare.settings import DATA, Entry, Settings, as_list, checked
-from archetypes.data_files import read_json, read_yaml
+from archetypes.files.data_files import read_json, read_yaml
 
 _PATHS = ("rules", "out", *DATA)
 _CODE = ("model", "judge", "world", "scorer", "tools", "graph", "middleware", "embeddings")

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from archetypes.data_files import read_yaml
 from archetypes.errors import InputError
+from archetypes.files.data_files import read_yaml
 
 MAX_FILE_BYTES = 1_000_000
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
-from archetypes.data_files import read_json, without_repeats
 from archetypes.errors import InputError
+from archetypes.files.data_files import read_json, without_repeats
+from archetypes.files.tables import cell_text, read_table
 from archetypes.loading import load_object, one_line
-from archetypes.tables import cell_text, read_table
 
 _SHAPES = "a JSON object of names and descriptions, or an OpenAI tool list"
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from archetypes import data_files, tables
 from archetypes.compare.scoring import ScorerChoice
 from archetypes.compare.task_files.own_rows import OwnTasks
 from archetypes.compare.task_files.public_rows import PublicTasks
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
-from archetypes.tables import MAX_ROWS, column_name
+from archetypes.files import data_files, tables
+from archetypes.files.tables import MAX_ROWS, column_name
 
 _HEADERS = [["question"], ["query", "tool"]]  # the second is ToolE's
 _TABLES = re.compile(r"\.(?:csv|tsv|ods|numbers|parquet|xls[xmb]?(?:#.+)?)\Z", re.IGNORECASE)

@@ -10,12 +10,12 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from archetypes import data_files
 from archetypes.compare import scoring
 from archetypes.compare.tasks import Spec, Task, World
 from archetypes.errors import InputError
-from archetypes.tables import tidied
-from archetypes.workbooks import Unreadable, scalar_text
+from archetypes.files import data_files
+from archetypes.files.tables import tidied
+from archetypes.files.workbooks import Unreadable, scalar_text
 
 MAX_TEXT_CHARS = 131_072
 

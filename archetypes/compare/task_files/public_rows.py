@@ -10,10 +10,10 @@ from typing import Any
 from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, TypeAdapter
 
-from archetypes import data_files
 from archetypes.compare.task_files.own_rows import Benchmark, Row, text
 from archetypes.compare.tasks import World
 from archetypes.errors import InputError
+from archetypes.files import data_files
 
 _PARAGRAPHS_PER_SEARCH = 2
 _PARAGRAPH_CHARS = 1500

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
-from archetypes.data_files import read_yaml
 from archetypes.errors import InputError
+from archetypes.files.data_files import read_yaml
 
 ROWS = [
     ["id", "question", "answer", "family", "aliases"],

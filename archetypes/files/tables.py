@@ -10,9 +10,9 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from archetypes.data_files import as_text, read_bytes
 from archetypes.errors import InputError
-from archetypes.workbooks import Cell, Unreadable, Workbook
+from archetypes.files.data_files import as_text, read_bytes
+from archetypes.files.workbooks import Cell, Unreadable, Workbook
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 1000

@@ -1,0 +1,1 @@
+"""Readers of the user's tables, workbooks, JSON and YAML."""
