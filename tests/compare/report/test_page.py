@@ -70,6 +70,13 @@ def test_it_leads_with_the_recommendation_the_chart_and_the_grid(open_report):
     assert left["x"] + left["width"] < right["x"]
 
 
+def test_only_a_clear_difference_is_called_clear(open_report):
+    page = open_report(runs("a", [1] * 30) + runs("b", [1] * 29 + [0]) + runs("c", [0] * 30))
+    expect(page.locator("#differences tbody th")).to_have_text(["a − b", "a − c", "b − c"])
+    expect(page.locator("#differences td:last-child")).to_have_text(["no", "yes", "yes"])
+    expect(page.locator("#differences td.key")).to_have_count(2)
+
+
 def test_the_filters_find_where_the_shown_contestants_disagree(open_report):
     unscored = [
         result(agent, task, None, answer=answer, family="open")
