@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from archetypes.runtime.secrets import scrub
+from archetypes.runtime.secrets import hide_keys, scrub
+
+_SECRET_PARAMETER = re.compile(r"key|token|secret|passw|sig|auth|code", re.IGNORECASE)
 
 
 def public_url(url: str | None) -> str | None:
@@ -21,22 +23,34 @@ def secrets_in(url: str | None) -> list[str]:
     except ValueError:  # it is refused when its model is loaded
         return []
     password = parts.password or ""
-    return [password, unquote(password), *(value for _, value in parse_qsl(parts.query))]
+    keys = [value for name, value in parse_qsl(parts.query) if _SECRET_PARAMETER.search(name)]
+    return [password, unquote(password), *keys]
 
 
 def redact(value: Any, secrets: list[str]) -> Any:
-    """A copy of JSON-like data with these secrets, and whatever looks like one, hidden."""
+    """A copy of JSON-like data with these secrets, the environment's and vendors' keys hidden."""
     texts: list[str] = []
     _mapped(value, texts.append)
     # Most data holds no secret, and one search of all its text is much quicker than one of each.
     joined = "\n".join(texts)
-    is_clean = scrub(joined, secrets) == joined
+    is_clean = hide_keys(joined, secrets) == joined
 
     def hide(text: str) -> str:
         # Half of a surrogate pair, which JSON allows, cannot be written as UTF-8.
-        return (text if is_clean else scrub(text, secrets)).encode(errors="replace").decode()
+        return (text if is_clean else hide_keys(text, secrets)).encode(errors="replace").decode()
 
     return _mapped(value, hide)
+
+
+def redact_run(run: Any, secrets: list[str]) -> Any:
+    """Like `redact`, and the run's errors also lose the credentials that they quote."""
+    run = redact(run, secrets)
+    if run["reason"]:
+        run["reason"] = scrub(run["reason"])
+    for step in run["steps"]:
+        if not step["ok"] and step["result"]:
+            step["result"] = scrub(step["result"])
+    return run
 
 
 def _mapped(value: Any, change: Callable[[str], Any]) -> Any:

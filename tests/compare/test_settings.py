@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from archetypes.compare.redaction import redact
 from archetypes.compare.settings import Settings, checked
 from archetypes.errors import InputError
-from archetypes.runtime.secrets import scrub
+from archetypes.runtime.secrets import hide_keys
 
 SCALARS = (
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1,.=:$k ё", max_size=6)
@@ -50,9 +50,9 @@ def test_a_budget_that_could_mean_two_things_is_refused(given):
         checked({"budget": given})
 
 
-PIECES = ["api_key=", "Bearer ", "abcd1234", "sk-", "://", "@", " ", "\n", "token is ", "пароль"]
+PIECES = ["abcd1234efgh5678", "sk-", "hooks.slack.com/services/", "T0", " ", "\n", "пароль"]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=4).map("".join), max_size=4))
 def test_searching_all_texts_at_once_misses_no_secret(texts):
-    assert redact(texts, []) == [scrub(text) for text in texts]
+    assert redact(texts, []) == [hide_keys(text) for text in texts]

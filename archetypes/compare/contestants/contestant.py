@@ -25,6 +25,7 @@ from archetypes.errors import InputError
 from archetypes.loading import load_object
 from archetypes.models import ScriptedModel
 from archetypes.runtime.limits import Limits
+from archetypes.runtime.secrets import scrub
 
 _WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once")
 
@@ -229,4 +230,6 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
+    if isinstance(value, str) and "://" in value:
+        return scrub(value)
     return value if isinstance(value, str | int | float | None) else type(value).__name__

@@ -6,7 +6,7 @@ from typing import Any
 from archetypes.compare.contestants.metering import Tally, total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.redaction import redact
+from archetypes.compare.redaction import redact, redact_run
 from archetypes.compare.results import Result, Tokens
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
@@ -79,7 +79,7 @@ def cost_of(spent: Mapping[str, Tokens], user_prices: prices.UserPrices) -> floa
 
 def hidden(result: Result, secrets: list[str]) -> Result:
     """The names that tie a result to its task and contestant stay whole."""
-    return redact(result, secrets) | {"task_id": result["task_id"], "agent": result["agent"]}
+    return redact_run(result, secrets) | {"task_id": result["task_id"], "agent": result["agent"]}
 
 
 def scoring_row(task: Task, secrets: list[str]) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from archetypes.compare.comparison import (
     publish,
 )
 from archetypes.compare.contestants.metering import Tally
-from archetypes.compare.redaction import redact
 from archetypes.compare.report import terminal
 from archetypes.compare.results import FORMAT, Result, ResultStore
 from archetypes.compare.running.arena import Attempt, without_model_cache
@@ -28,6 +27,7 @@ from archetypes.compare.running.runner import run_all
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError, ModelError
+from archetypes.runtime.secrets import scrub
 
 
 class Interrupted(KeyboardInterrupt):
@@ -79,7 +79,7 @@ class Job:
                 notice = f"Interrupted. To go on, run the same command with {again}"
                 raise Interrupted(publish(self._store, record, [notice])) from None
             if self._refusal:
-                cause = redact(self._refusal, plan.secrets).rstrip(".")
+                cause = scrub(self._refusal, plan.secrets).rstrip(".")
                 notice = f"{cause}. Check the key, the model's name and the URL, then use {again}"
                 raise Refused(publish(self._store, record, [notice]), notice)
             notices = [f"{self._budget.ending} and use {again}"] if finished < plan.size else []
