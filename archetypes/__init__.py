@@ -2,6 +2,6 @@
 
 from archetypes import registry
 from archetypes.errors import ModelError
-from archetypes.runtime.limits import Limits
+from archetypes.kit.limits import Limits
 
 __all__ = ["Limits", "ModelError", "registry"]

@@ -15,8 +15,14 @@ from typing import Literal, Unpack
 
 from pydantic import BaseModel, Field
 
+from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
+from archetypes._engine.thread.state import Scratch
 from archetypes.errors import ModelError
-from archetypes.runtime.cited_report import (
+from archetypes.kit.decisions import Action, Answer, Brief, Critique, Decision
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.signals import NoUsableReply
+from archetypes.parts.citations import (
     Claim,
     as_text,
     checked,
@@ -24,8 +30,7 @@ from archetypes.runtime.cited_report import (
     markdown,
     without_citations,
 )
-from archetypes.runtime.decisions import Action, Answer, Brief, Critique, Decision
-from archetypes.runtime.evidence import (
+from archetypes.parts.evidence import (
     Source,
     contains,
     find_passage,
@@ -33,11 +38,6 @@ from archetypes.runtime.evidence import (
     merge_sources,
     sources_in,
 )
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import NoUsableReply
-from archetypes.runtime.state import Scratch
 
 __all__ = ["build"]
 

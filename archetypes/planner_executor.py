@@ -19,14 +19,14 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.types import interrupt
 from pydantic import ConfigDict, Field
 
-from archetypes.runtime.decisions import Action, Brief, Decision
-from archetypes.runtime.evidence import is_empty
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.references import needs_reading, references_in, substituted
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import NoUsableReply, Stop, Unusable
-from archetypes.runtime.state import Scratch
+from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
+from archetypes._engine.thread.state import Scratch
+from archetypes.kit.decisions import Action, Brief, Decision
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.signals import NoUsableReply, Stop, Unusable
+from archetypes.parts.evidence import is_empty
+from archetypes.parts.references import needs_reading, references_in, substituted
 
 __all__ = ["build"]
 

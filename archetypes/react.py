@@ -15,18 +15,18 @@ from typing import Literal, Unpack
 from langchain_core.messages import AIMessage
 from pydantic import Field
 
+from archetypes._engine.model.history import thought_of, to_json
+from archetypes._engine.model.replies import json_objects
+from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
+from archetypes._engine.thread.state import Scratch
 from archetypes.errors import InputError
-from archetypes.runtime.decisions import Action, Answer, Brief, Decision
-from archetypes.runtime.evidence import is_empty, rests_on
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.history import thought_of, to_json
-from archetypes.runtime.replies import json_objects
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import Stop, Unusable
-from archetypes.runtime.state import Scratch
-from archetypes.runtime.tools import is_marked
-from archetypes.runtime.trace import Call
+from archetypes.kit.decisions import Action, Answer, Brief, Decision
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.signals import Stop, Unusable
+from archetypes.kit.steps import Call
+from archetypes.kit.tools import is_marked
+from archetypes.parts.evidence import is_empty, rests_on
 
 __all__ = ["build"]
 

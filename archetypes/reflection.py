@@ -13,13 +13,13 @@ from typing import Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes.runtime.decisions import Action, Answer, Brief, Critique, D, Decision
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import Stop
-from archetypes.runtime.state import Scratch
-from archetypes.runtime.undo import undo_call
+from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
+from archetypes._engine.thread.state import Scratch
+from archetypes.kit.decisions import Action, Answer, Brief, Critique, D, Decision
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.signals import Stop
+from archetypes.parts.undo import undo_call
 
 __all__ = ["build"]
 

@@ -16,15 +16,15 @@ from typing import Any, Literal, Unpack
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
+from archetypes._engine.setup import Model, Options, Tools
+from archetypes._engine.thread.state import Scratch
 from archetypes.errors import InputError
-from archetypes.runtime.arguments import mend_arguments, mend_name
-from archetypes.runtime.decisions import Action
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.rules import Rule, load_rules
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools
-from archetypes.runtime.state import Scratch
-from archetypes.runtime.tools import parameters_of
+from archetypes.kit.arguments import mend_arguments, mend_name
+from archetypes.kit.decisions import Action
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.tools import parameters_of
+from archetypes.parts.rules import Rule, load_rules
 
 __all__ = ["Rule", "build", "load_rules"]
 

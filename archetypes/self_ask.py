@@ -14,8 +14,13 @@ from typing import Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes.runtime.decisions import Action, Answer, Brief, D, Decision
-from archetypes.runtime.evidence import (
+from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
+from archetypes._engine.thread.state import Scratch
+from archetypes.kit.decisions import Action, Answer, Brief, D, Decision
+from archetypes.kit.graph import Agent, AgentGraph
+from archetypes.kit.run import Run
+from archetypes.kit.signals import NoUsableReply, Stop
+from archetypes.parts.evidence import (
     contains,
     find_passage,
     has_figures,
@@ -23,11 +28,6 @@ from archetypes.runtime.evidence import (
     opening,
     rests_on,
 )
-from archetypes.runtime.graph import Agent, AgentGraph
-from archetypes.runtime.run import Run
-from archetypes.runtime.setup import Model, Options, Tools, at_least, chat_model
-from archetypes.runtime.signals import NoUsableReply, Stop
-from archetypes.runtime.state import Scratch
 
 __all__ = ["build"]
 

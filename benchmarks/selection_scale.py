@@ -19,8 +19,8 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
+from archetypes.kit.tools import describe
 from archetypes.models import ScriptedModel
-from archetypes.runtime.tools import describe
 from archetypes.selection import ToolSelection
 from archetypes.selection.embeddings import DEFAULT, LocalEmbeddings
 

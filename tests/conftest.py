@@ -27,7 +27,7 @@ SLOWEST = (
     "tests/test_installed.py",
     "tests/models/test_embedded.py",
     "tests/compare/running/test_on_ray.py",
-    "tests/runtime/",
+    "tests/engine/",
     "tests/shared_tools/test_mcp.py",
 )
 

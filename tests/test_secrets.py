@@ -4,7 +4,7 @@ from urllib.parse import quote
 import pytest
 
 from archetypes.compare import rebuild
-from archetypes.runtime.secrets import hide_keys, hide_known, scrub
+from archetypes.secrets import hide_keys, hide_known, scrub
 from tests.support.comparing import column, run, users_folder
 
 __all__ = ["run", "users_folder"]

@@ -34,8 +34,8 @@ def build_agent(
     args: argparse.Namespace, cleanup: ExitStack, checkpointer: Any, store: Any
 ) -> CompiledStateGraph:
     """Read the tools and rules first: a mistake in them should not wait for a model to load."""
+    from archetypes.kit.tools import effect_of
     from archetypes.reflex import load_rules
-    from archetypes.runtime.tools import effect_of
 
     entry = registry.get(args.name)
     is_reflex = entry.name == "reflex"

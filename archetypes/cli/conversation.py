@@ -9,10 +9,10 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
+from archetypes._engine.tool.journal import QUESTION as CUT_SHORT
 from archetypes.cli.terminal import printable
 from archetypes.cli.trace_view import TraceView
 from archetypes.errors import InputError
-from archetypes.runtime.journal import QUESTION as CUT_SHORT
 
 _CHOICES = "Run it? [y]es, [n]o or [e]dit: "
 

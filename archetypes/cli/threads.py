@@ -12,7 +12,7 @@ from langgraph.store.sqlite.aio import AsyncSqliteStore
 from platformdirs import user_data_path
 
 from archetypes.errors import InputError
-from archetypes.runtime.secrets import scrub
+from archetypes.secrets import scrub
 
 Storage = tuple[BaseCheckpointSaver[Any], BaseStore]
 

@@ -10,7 +10,7 @@ from rich.status import Status
 from rich.text import Text
 
 from archetypes.cli.terminal import printable
-from archetypes.runtime.trace import Step, Usage
+from archetypes.kit.steps import Step, Usage
 
 _RESULT_LINES, _RESULT_CHARS = 6, 600
 _NODE_STYLES = {"model": "bold cyan", "tool": "bold yellow", "note": "bold magenta"}

@@ -17,7 +17,7 @@ from archetypes.compare.running.plan import load_tasks, scorer_name
 from archetypes.compare.settings import checked
 from archetypes.compare.tasks import Outcome, Score
 from archetypes.errors import InputError
-from archetypes.runtime.secrets import HIDDEN
+from archetypes.secrets import HIDDEN
 
 _BUNDLED_SCORERS = re.compile(r"(?:[^:]|(?<=number):(?=\s*[\d.±]))+")
 _Rows = dict[str, dict[str, Any]]

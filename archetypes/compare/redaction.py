@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from archetypes.runtime.secrets import hide_keys, scrub
+from archetypes.secrets import hide_keys, scrub
 
 _SECRET_PARAMETER = re.compile(r"key|token|secret|passw|sig|auth|code", re.IGNORECASE)
 

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from archetypes.compare.atomic import replacing
 from archetypes.errors import InputError
-from archetypes.runtime.trace import Status, Step, Usage
+from archetypes.kit.steps import Status, Step, Usage
 
 FORMAT = 1
 

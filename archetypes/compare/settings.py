@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from archetypes.errors import InputError
-from archetypes.runtime.limits import Limits
+from archetypes.kit.limits import Limits
 
 MAX_CONCURRENCY = 256
 MAX_REPEATS = 1000

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from archetypes.runtime.trace import Step
+from archetypes.kit.steps import Step
 
 SHORT_ANSWER_PROMPT = "Give the final answer alone: a name, number, date, yes or no. No sentence."
 

@@ -12,12 +12,12 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
+from archetypes._engine.model.openai_compatible import is_openai
+from archetypes._engine.model.replies import json_objects, split_thinking
+from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes.errors import InputError
-from archetypes.runtime.arguments import mend_name
-from archetypes.runtime.openai_compatible import is_openai
-from archetypes.runtime.prompts import Prompt, Request, compose
-from archetypes.runtime.replies import json_objects, split_thinking
-from archetypes.runtime.servers import Feature, is_overflow, model_error, refused_feature
+from archetypes.kit.arguments import mend_name
+from archetypes.models.servers import Feature, is_overflow, model_error, refused_feature
 from archetypes.selection import cache
 
 ATTEMPTS = 2

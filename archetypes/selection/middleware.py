@@ -13,10 +13,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
+from archetypes._engine.concurrency import in_thread, run_now
+from archetypes._engine.middleware import metered
+from archetypes._engine.setup import at_least, chat_model
 from archetypes.errors import InputError
-from archetypes.runtime.concurrency import in_thread, run_now
-from archetypes.runtime.middleware import metered
-from archetypes.runtime.setup import at_least, chat_model
 from archetypes.selection.asking import Asker, NoList
 from archetypes.selection.needs import needs_of, shortened
 from archetypes.selection.searching import find_tools, is_search, searches_planned

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from langchain_core.embeddings import Embeddings
 
+from archetypes._engine.setup import at_least
 from archetypes.errors import InputError
-from archetypes.runtime.setup import at_least
 from archetypes.selection.asking import Asker
 from archetypes.selection.embeddings import require, resolve
 from archetypes.selection.examples import write_examples

@@ -9,7 +9,7 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
 from archetypes.errors import InputError, ModelError
-from archetypes.runtime.servers import model_error
+from archetypes.models.servers import model_error
 from archetypes.selection import cache
 
 Vectors = NDArray[np.float32]

@@ -14,11 +14,11 @@ from typing import Any
 
 from mkdocs.exceptions import PluginError
 
+from archetypes._engine.setup import Options
 from archetypes.cli.main import _parser
 from archetypes.errors import InputError
+from archetypes.kit.tools import effect_of, parameters_of, undo_of
 from archetypes.loading import load_object
-from archetypes.runtime.setup import Options
-from archetypes.runtime.tools import effect_of, parameters_of, undo_of
 from archetypes.toolbox.catalog import FAMILIES
 
 _MARKER = re.compile(r"<!-- reference: (\w+) ?(\w*) -->")

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from archetypes.kit.signals import Unusable
 from archetypes.models import ScriptedModel
 from archetypes.react import build, parse_text
-from archetypes.runtime.signals import Unusable
 from tests.support.agents import FACT, action, ask, brain, every_mode, make_tool, tool_steps
 from tests.support.server import Reply, call, refusal
 

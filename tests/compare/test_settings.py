@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from archetypes.compare.redaction import redact
 from archetypes.compare.settings import Settings, checked
 from archetypes.errors import InputError
-from archetypes.runtime.secrets import hide_keys
+from archetypes.secrets import hide_keys
 
 SCALARS = (
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("a1,.=:$k ё", max_size=6)

@@ -11,10 +11,10 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
-from archetypes.runtime.decisions import Answer, ask_for, json_schema
-from archetypes.runtime.openai_compatible import is_other_server
-from archetypes.runtime.prompts import held_to
-from archetypes.runtime.replies import json_objects
+from archetypes._engine.model.openai_compatible import is_other_server
+from archetypes._engine.model.replies import json_objects
+from archetypes._engine.model.request import held_to
+from archetypes.kit.decisions import Answer, ask_for, json_schema
 
 _FORMAT = held_to(json_schema(Answer, ()))
 

@@ -25,13 +25,13 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
 
+from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
 from archetypes.compare.contestants.metering import LimitReached, Tally
+from archetypes.kit.limits import Limits
+from archetypes.kit.steps import Call, Status, Step, new_step
 from archetypes.loading import one_line
-from archetypes.runtime.concurrency import in_thread
-from archetypes.runtime.limits import Limits
-from archetypes.runtime.secrets import scrub
-from archetypes.runtime.trace import Call, Status, Step, new_step
+from archetypes.secrets import scrub
 
 NAMES = ("direct", "retrieve_once", "create_agent")
 

@@ -22,10 +22,10 @@ from archetypes.compare.redaction import public_url
 from archetypes.compare.settings import Entry, Settings, as_list
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
+from archetypes.kit.limits import Limits
 from archetypes.loading import load_object
 from archetypes.models import ScriptedModel
-from archetypes.runtime.limits import Limits
-from archetypes.runtime.secrets import scrub
+from archetypes.secrets import scrub
 
 _WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once")
 

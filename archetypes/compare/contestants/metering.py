@@ -9,9 +9,9 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
 from archetypes.compare.results import Tokens
+from archetypes.kit.limits import Limits
+from archetypes.kit.steps import Call, Step, Usage, new_step
 from archetypes.loading import one_line
-from archetypes.runtime.limits import Limits
-from archetypes.runtime.trace import Call, Step, Usage, new_step
 
 
 class LimitReached(Exception):

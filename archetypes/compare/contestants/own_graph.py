@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 
+from archetypes._engine.model.replies import split_thinking
 from archetypes.compare.contestants.metering import LimitReached, Tracer
 from archetypes.compare.fingerprints.identity import reachable
 from archetypes.errors import InputError
 from archetypes.loading import load_object, one_line
-from archetypes.runtime.replies import split_thinking
 
 _BY_POSITION = ("model", "tools")
 _BY_NAME = (*_BY_POSITION, "system_prompt", "limits", "middleware")

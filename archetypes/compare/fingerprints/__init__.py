@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity, reachable
 from archetypes.compare.redaction import public_url
+from archetypes.kit.tools import effect_of, parameters_of
 from archetypes.loading import load_object
-from archetypes.runtime.tools import effect_of, parameters_of
 
 _LIBRARIES = ("agent-archetypes", "langchain", "langchain-core", "langgraph")
 
@@ -23,7 +23,7 @@ _LIBRARIES = ("agent-archetypes", "langchain", "langchain-core", "langgraph")
 def of_code(*parts: str) -> list[str]:
     """The releases, and the package's files that a run goes through, for those who edit them."""
     package, tools = digests.PACKAGES
-    paths = [tools, *(package / part for part in ("runtime", "models", *parts))]
+    paths = [tools, *(package / part for part in ("kit", "parts", "_engine", "models", *parts))]
     return [*map(_release, _LIBRARIES), *map(_source, paths)]
 
 

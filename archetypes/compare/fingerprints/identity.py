@@ -23,7 +23,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
-from archetypes.runtime.tools import parameters_of
+from archetypes.kit.tools import parameters_of
 
 _MAX_OBJECTS = 1_000_000
 _PLAIN = (str, bytes, int, float, type(None), PurePath, re.Pattern)

@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
+from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.contestant import Contestant, choose
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
@@ -20,7 +21,6 @@ from archetypes.compare.running.refusal import lasting_refusal
 from archetypes.compare.settings import Settings
 from archetypes.compare.tasks import Task
 from archetypes.loading import one_line
-from archetypes.runtime.concurrency import in_thread
 
 # The fields of a `Result` that come from running, as opposed to the task and the scorer.
 # A failed one may also have `refusal`, which ends the comparison.

@@ -15,8 +15,8 @@ from archetypes.compare.scoring import check_world
 from archetypes.compare.settings import DATA, Settings
 from archetypes.compare.tasks import Task, World
 from archetypes.errors import InputError
+from archetypes.kit.tools import effect_of
 from archetypes.loading import load_object, one_line
-from archetypes.runtime.tools import effect_of
 from archetypes.toolbox.catalog import FAMILIES
 from archetypes.toolbox.lookup import as_tool, check_read_only, find_tools, marked
 

@@ -27,7 +27,7 @@ from archetypes.compare.running.runner import run_all
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError, ModelError
-from archetypes.runtime.secrets import scrub
+from archetypes.secrets import scrub
 
 
 class Interrupted(KeyboardInterrupt):

@@ -17,7 +17,7 @@ from archetypes.compare.settings import DATA, Settings
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
-from archetypes.runtime.limits import Limits
+from archetypes.kit.limits import Limits
 
 MAX_RUNS = 1_000_000
 

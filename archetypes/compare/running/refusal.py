@@ -11,9 +11,9 @@ from langchain_core.exceptions import (
     ModelPermissionDeniedError,
 )
 
+from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.runtime.concurrency import in_thread
-from archetypes.runtime.servers import model_error
+from archetypes.models.servers import model_error
 
 _KINDS = (ModelAuthenticationError, ModelNotFoundError, ModelPermissionDeniedError)
 # Some servers give status 400 for the same causes.

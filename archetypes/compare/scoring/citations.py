@@ -4,7 +4,7 @@ import re
 
 from archetypes.compare.scoring.text import contains
 from archetypes.compare.tasks import Outcome, Score, Spec
-from archetypes.runtime.evidence import Source, merge_sources, sources_in
+from archetypes.parts.evidence import Source, merge_sources, sources_in
 
 _CITATION = re.compile(
     r"\[[^\[\]\n]{0,300}\]\((?P<link>https?://(?:[^\s()]|\([^\s()]*\))+)\)"

@@ -13,7 +13,7 @@ from typing import Any
 from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.errors import InputError
 from archetypes.loading import one_line
-from archetypes.runtime.secrets import scrub
+from archetypes.secrets import scrub
 
 _OFFERED = (
     *("answer", "expected", "accepted", "question", "row"),

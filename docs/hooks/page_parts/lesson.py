@@ -8,7 +8,7 @@ from mkdocs.exceptions import PluginError
 
 from archetypes.compare.results import Result
 from archetypes.compare.suite import demo_world
-from archetypes.runtime.trace import Step
+from archetypes.kit.steps import Step
 
 from .context import Context
 from .picking import lesson_run

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from archetypes.compare.results import Result
-from archetypes.runtime.trace import Step
+from archetypes.kit.steps import Step
 
 from . import picking
 from .choices import own_family

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from archetypes.compare import compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.report import page as report
-from archetypes.runtime.trace import new_step
+from archetypes.kit.steps import new_step
 from tests.support.agents import REASONING, make_tool
 from tests.support.results import result, runs, summary_of
 

@@ -10,8 +10,8 @@ from archetypes.compare.suite import suite_tasks
 from archetypes.compare.task_files import tasks_from_rows
 from archetypes.compare.tasks import Outcome, Score
 from archetypes.errors import InputError
+from archetypes.kit.steps import new_step
 from archetypes.models import ScriptedModel
-from archetypes.runtime.trace import new_step
 
 
 def task(**columns):

@@ -9,7 +9,7 @@ from langchain_core.tools import ToolException
 
 from archetypes.compare.suite import suite_tasks
 from archetypes.compare.tasks import Outcome
-from archetypes.runtime.trace import new_step
+from archetypes.kit.steps import new_step
 
 TASKS = {task.id: task for task in suite_tasks(0)}
 NAME = r"(?<!^)(?<!\. )\b[A-Z][a-z]+"

@@ -1,0 +1,161 @@
+"""Reads a model's reply as it was meant, or says why it cannot be used."""
+
+import json
+import re
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.tools import BaseTool
+
+from archetypes.kit.arguments import mend_arguments, mend_name
+from archetypes.kit.signals import Unusable
+
+_FINAL = "<|channel|>final<|message|>"
+THINKING_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "◁think▷": "◁/think▷",
+    "[THINK]": "[/THINK]",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": _FINAL,
+    _FINAL: _FINAL,  # gpt-oss, when it has no analysis to give
+}
+# Thinking opens a reply, or follows whole sentences. In code or data, a tag is only text.
+THINKING_START = re.compile(
+    rf"(?P<lead>(?:[^`{{<\[◁]*[.!?\n])?) *(?P<tag>{'|'.join(map(re.escape, THINKING_TAGS))})"
+)
+# Some templates put the opening tag in the prompt, so the reply holds only the closing one.
+_OPENED_IN_PROMPT = re.compile(
+    r"(?!\s*[{<\[])(?P<thinking>(?:(?!<think>|</think>).)*+)(?<![`\"'])</think>(?![.,]| [a-zа-я])"
+    r"|(?P<lines>(?:(?!<think>).)*?)</think>(?= *\r?\n)",
+    re.DOTALL,
+)
+_LEAKED_END = re.compile(
+    r"(?:<\|(?:im_end|eot_id|eom_id|end|return|endoftext)\|>|<end_of_turn>)\s*\Z"
+)
+_BAD_ENDINGS = {
+    "it was cut off before its end; be briefer": (
+        "length max_tokens max_output_tokens model_length model_context_window_exceeded"
+    ),
+    "the server broke it off": "abort aborted insufficient_system_resource repetition",
+    "the server withheld it": "content_filter blacklist error safety recitation prohibited_content",
+    "the server could not read its tool call, so nothing ran": "malformed_function_call",
+}
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
+_DECODER = json.JSONDecoder(strict=False)
+_MAX_FALSE_STARTS = 50
+
+
+def json_objects(text: str) -> list[dict[str, Any]]:
+    """The whole, outermost JSON objects in the text. Nothing is completed or repaired."""
+    found, position, false_starts = [], 0, 0
+    while (start := text.find("{", position)) >= 0 and false_starts < _MAX_FALSE_STARTS:
+        try:
+            data, position = _DECODER.raw_decode(text, start)
+            found += [data] if _can_be_sent(data) else []
+        except json.JSONDecodeError as error:
+            # Going on from the fault skips the whole objects inside a broken one.
+            position, false_starts = max(error.pos, start + 1), false_starts + 1
+        except (ValueError, RecursionError):
+            break
+    return found
+
+
+def _can_be_sent(data: Any) -> bool:
+    """Python also reads NaN and half of a surrogate pair, which no request can carry."""
+    try:
+        json.dumps(data, ensure_ascii=False, allow_nan=False, default=str).encode()
+    except ValueError:
+        return False
+    return True
+
+
+def decode_arguments(arguments: Any) -> dict[str, Any] | None:
+    """Arguments given as an object, as JSON, or as JSON encoded twice."""
+    for _ in range(2):
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = _DECODER.decode(arguments.strip() or "{}")
+    if arguments is None:
+        return {}
+    return arguments if isinstance(arguments, dict) else None
+
+
+def split_thinking(reply: AIMessage) -> tuple[AIMessage, str]:
+    """The reply without its inline thinking or a leaked end token, and what the model thought."""
+    thoughts = [reply.additional_kwargs.get("reasoning_content") or ""]
+
+    def cleaned(part: Any) -> Any:
+        if isinstance(part, list):
+            return [*map(cleaned, part)]
+        if isinstance(part, str):
+            return _without_thinking(part, thoughts)
+        return part | {"text": cleaned(part["text"])} if part.get("type") == "text" else part
+
+    if (content := cleaned(reply.content)) != reply.content:
+        reply = reply.model_copy(update={"content": content})
+    return reply, "\n".join(filter(None, map(str.strip, thoughts)))
+
+
+def _without_thinking(text: str, thoughts: list[str]) -> str:
+    # A stream may split a surrogate pair, or lose half of one.
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text, kept = _LEAKED_END.sub("", text), ""
+    if not THINKING_START.match(text) and (end := _OPENED_IN_PROMPT.match(text)):
+        thoughts.append(end["thinking"] or end["lines"] or "")
+        text = text[end.end() :].lstrip()
+    while start := THINKING_START.match(text):
+        opening, rest = start["tag"], text[start.start("tag") :]
+        if "analysis" in opening:  # gpt-oss goes from its analysis straight to a call
+            rest = rest.replace("<|channel|>commentary", f"{_FINAL}<|channel|>commentary", 1)
+        thought, closed, after = rest.partition(THINKING_TAGS[opening])
+        if start["lead"].strip() and not closed:
+            break
+        thoughts.append(thought.removeprefix(opening))
+        kept, text = kept + text[: start.start("tag")].lstrip(), after.lstrip()
+    return kept + text
+
+
+def endings(reply: AIMessage) -> set[str]:
+    return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+
+
+def check_complete(reply: AIMessage) -> None:
+    for problem, reasons in _BAD_ENDINGS.items():
+        if endings(reply).intersection(reasons.split()):
+            raise Unusable(problem)
+    if not _can_be_sent(reply.tool_calls):
+        raise Unusable("its arguments hold NaN or half of a character, so nothing ran")
+    if reply.invalid_tool_calls:
+        name = reply.invalid_tool_calls[0]["name"]
+        raise Unusable(f"the arguments for {name} are not a complete JSON object, so nothing ran")
+    if not reply.tool_calls and not reply.text.strip():
+        raise Unusable("it was empty")
+
+
+def mend_calls(reply: AIMessage, tools: Mapping[str, BaseTool], used_ids: Container[str]) -> None:
+    """Gives every call a known name, fitting arguments and an id of its own, where it can."""
+    calls, seen = list(reply.tool_calls), set()
+    for invalid in list(reply.invalid_tool_calls):
+        if invalid["name"] and invalid["args"] and (args := decode_arguments(invalid["args"])):
+            calls.append(ToolCall(name=invalid["name"], args=args, id=invalid["id"]))
+            reply.invalid_tool_calls.remove(invalid)
+    reply.tool_calls = []
+    for call in calls:
+        name, call_id = mend_name(call["name"], tools), call["id"]
+        if not call_id or call_id in used_ids or call_id in seen:
+            call_id = new_call_id()
+        seen.add(call_id)
+        args = mend_arguments(tools[name], call["args"]) if name in tools else call["args"]
+        reply.tool_calls.append(ToolCall(name=name, args=args, id=call_id, type="tool_call"))
+
+
+def new_call_id() -> str:
+    """Nine letters and digits, which is the only form that Mistral's templates accept."""
+    return uuid4().hex[:9]

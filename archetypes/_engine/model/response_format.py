@@ -1,0 +1,112 @@
+"""The user's `response_format`: asking for it, and checking what comes back."""
+
+from contextlib import suppress
+from typing import Any
+
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from langchain.agents.middleware import ModelRequest
+from langchain.agents.structured_output import (
+    AutoStrategy,
+    OutputToolBinding,
+    ProviderStrategy,
+    ResponseFormat,
+    ToolStrategy,
+)
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+
+from archetypes._engine.model.replies import json_objects
+from archetypes.kit.signals import Stop, Unusable
+
+
+def as_strategy(wanted: Any) -> ResponseFormat[Any] | None:
+    if wanted is None or isinstance(wanted, ToolStrategy | ProviderStrategy):
+        return wanted
+    schema = wanted.schema if isinstance(wanted, AutoStrategy) else wanted
+    # Without a title, LangChain makes up another name each time that it reads the schema.
+    return AutoStrategy({"title": "Response"} | schema if isinstance(schema, dict) else schema)
+
+
+def _forms(wanted: Any) -> dict[str, OutputToolBinding[Any]]:
+    """Each accepted form by name: a union has several."""
+    strategy = as_strategy(wanted)
+    if strategy is None:
+        return {}
+    if isinstance(strategy, ProviderStrategy):
+        specs = [strategy.schema_spec]
+    elif isinstance(strategy, ToolStrategy):
+        specs = strategy.schema_specs
+    else:
+        specs = ToolStrategy(strategy.schema).schema_specs
+    return {spec.name: OutputToolBinding.from_schema_spec(spec) for spec in specs}
+
+
+def output_schema(wanted: Any) -> dict[str, Any]:
+    schemas: list[Any] = [form.tool.args_schema for form in _forms(wanted).values()]
+    if len(schemas) == 1:
+        return schemas[0] | {"title": "Response"}
+    shared = {name: part for schema in schemas for name, part in schema.get("$defs", {}).items()}
+    return {"title": "Response", "anyOf": schemas, "$defs": shared}
+
+
+def native_output(
+    request: ModelRequest[Any], by_provider: bool
+) -> tuple[list[BaseTool], dict[str, Any]]:
+    """The extra tools, or else the settings, that ask a tool-calling model for the format."""
+    strategy, forms = as_strategy(request.response_format), _forms(request.response_format)
+    capable = (request.model.profile or {}).get("structured_output")
+    if isinstance(strategy, AutoStrategy) and capable and len(forms) == 1:
+        strategy = ProviderStrategy(strategy.schema)
+    if isinstance(strategy, ProviderStrategy) and by_provider:
+        return [], strategy.to_model_kwargs()
+    return [form.tool for form in forms.values()], {}
+
+
+def read_output(wanted: Any, reply: AIMessage) -> Any:
+    """The typed value in the reply's tool call or text."""
+    forms = _forms(wanted)
+    attempts = [
+        (form, call["args"])
+        for call in reply.tool_calls
+        for form in ([forms[call["name"]]] if call["name"] in forms else forms.values())
+    ] or [(form, data) for data in json_objects(reply.text) for form in forms.values()]
+    problem = "it holds no JSON object"
+    for form, data in attempts:
+        if isinstance(form.schema, dict):
+            error = best_match(validator_for(form.schema)(form.schema).iter_errors(data))
+            if error:
+                problem = error.message
+                continue
+        try:
+            return form.parse(data)
+        except ValueError as invalid:
+            problem = str(invalid)
+    raise Unusable(problem)
+
+
+def from_plain_text(wanted: Any, text: Any) -> Any:
+    """For an agent with no model: a pydantic format may have a validator that reads text."""
+    for form in _forms(wanted).values():
+        if form.schema_kind == "pydantic":
+            with suppress(ValueError):
+                return form.parse(text)
+    raise Stop("it is not JSON of that form, and there is no model to convert it")
+
+
+def read_native_output(wanted: Any, reply: AIMessage) -> tuple[Any, ToolMessage | None]:
+    """The typed value if this reply gives it, and the result that its call needs in the thread."""
+    forms = _forms(wanted)
+    calls = [call for call in reply.tool_calls if call["name"] in forms]
+    if calls and len(reply.tool_calls) > 1:
+        raise Unusable(f"call {calls[0]['name']} once and alone, after the other tools")
+    if calls:
+        value = read_output(wanted, reply)
+        text = getattr(wanted, "tool_message_content", None)
+        text = text or f"Returning structured response: {value}"
+        return value, ToolMessage(text, tool_call_id=calls[0]["id"], name=calls[0]["name"])
+    if forms and not reply.tool_calls:
+        # A plain answer is put into the format by a call of its own, at the turn's end.
+        with suppress(Unusable):
+            return read_output(wanted, reply), None
+    return None, None

@@ -1,0 +1,77 @@
+"""Follows a reply as it streams: what may be shown, and whether its calls arrived whole."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, InvalidToolCall
+
+from archetypes._engine.model.replies import THINKING_START, THINKING_TAGS, decode_arguments
+from archetypes._engine.model.written_calls import CALL_TAGS
+
+
+class StreamWatcher(BaseCallbackHandler):
+    run_inline = True
+    ignore_chat_model = True  # or LangChain writes the whole prompt out as text for it
+
+    def __init__(self) -> None:
+        self.started = False
+        self._arguments: dict[tuple[Any, Any], list[str]] = {}
+        self._latest_id: dict[Any, Any] = {}
+        self._pieces: list[str] = []
+        self._held = ""
+        self._hidden_until: str | None = None
+        self._shown = ""  # since the last thinking
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        """Keeps arguments as they came: LangChain completes cut JSON without a word."""
+        self.started = True
+        for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
+            # Some servers give every call the same index, and tell them apart by id alone.
+            index = piece["index"]
+            call_id = self._latest_id[index] = piece["id"] or self._latest_id.get(index)
+            self._arguments.setdefault((index, call_id), []).append(piece["args"] or "")
+
+    def visible(self, piece: str, is_last: bool) -> str:
+        """The part of the text that is neither thinking nor a call. A tag may span pieces."""
+        self._pieces.append(piece)
+        text, self._held = self._held + piece, ""
+        if self._hidden_until == "":
+            return ""
+        if self._hidden_until:
+            if self._hidden_until not in text:
+                self._held = text[-len(self._hidden_until) :]
+                return ""
+            text, self._hidden_until = text.partition(self._hidden_until)[2], None
+        text = text if self._shown else text.lstrip()
+        has_tag = any(tag in text for tag in THINKING_TAGS)
+        if has_tag and (start := THINKING_START.match(self._shown + text)):
+            at = start.start("tag") - len(self._shown)
+            self._hidden_until, self._held = THINKING_TAGS[start["tag"]], text[at:]
+            self._shown = ""
+            return text[:at] + self.visible("", is_last)
+        if starts := [text.index(tag) for tag in CALL_TAGS if tag in text]:
+            text, self._hidden_until = text[: min(starts)], ""
+        elif not is_last:
+            tags = (*CALL_TAGS, *THINKING_TAGS)
+            unsure = (i for i in range(len(text)) if any(t.startswith(text[i:]) for t in tags))
+            cut = next(unsure, len(text))
+            text, self._held = text[:cut], text[cut:]
+        self._shown += text
+        return text
+
+    def correct(self, reply: AIMessage) -> None:
+        """Gives the reply its whole text back, and withdraws its calls if one was cut."""
+        if self._pieces and isinstance(reply.content, str):
+            reply.content = "".join(self._pieces)
+        if any(decode_arguments("".join(pieces)) is None for pieces in self._arguments.values()):
+            reply.invalid_tool_calls += [
+                InvalidToolCall(
+                    type="invalid_tool_call", name=call["name"], args=None, id=None, error="cut"
+                )
+                for call in reply.tool_calls
+            ]
+            reply.tool_calls = []
+
+
+watching: ContextVar[StreamWatcher | None] = ContextVar("archetypes_watching", default=None)

@@ -1,0 +1,1 @@
+"""A thread: what it stores, and how a turn starts, pauses, resumes and ends."""

@@ -1,0 +1,1 @@
+"""The one path for a tool call."""

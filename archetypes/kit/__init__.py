@@ -1,0 +1,1 @@
+"""All that an archetype is written in."""

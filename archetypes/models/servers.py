@@ -1,0 +1,133 @@
+"""What each model's server has refused, and how to read its errors."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from archetypes._engine.model.openai_compatible import is_openai, lenient
+from archetypes.errors import ModelError
+from archetypes.secrets import scrub
+
+Feature = Literal[
+    "max_tokens", "stream_options", "stop", "schema", "tool_choice", "history", "tools", "system"
+]
+# How a refusal names each feature, in the order in which they are given up when it names none.
+_NAMED_BY: dict[Feature, str] = {
+    "max_tokens": r"max_(completion_)?tokens",
+    "stream_options": r"stream_options|include_usage",
+    "stop": r"\bstop\b",
+    "schema": r"response_format|json_schema|grammar|\bformat\b",
+    "tool_choice": r"tool_choice",
+    "history": r"alternat|\brole\b(?!.*system)|tool.calls\b|tool_call\b|tool.call.id",
+    "tools": r"\btools?\b|function|tool.choice|union",
+    "system": r"system|developer",
+}
+_OVERFLOW = re.compile(
+    r"context[ _-](length|size|window)|maximum (model|prompt) length|max_model_len"
+    r"|(prompt|input)( \(\d+ tokens\))? is too long|too many (input )?tokens|exceed_context"
+    r"|max_seq_len|reduce the length of the messages"
+    r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"  # TGI
+    r"|(input|prompt) token count\b.{0,30} exceeds"  # Gemini, Copilot
+    r"|max_tokens must be at least 1, got (-|0)"  # vLLM: what the prompt leaves for the reply
+    r"|range of input length should be"  # DashScope
+    r"|exceeded model token limit",  # Kimi
+    re.IGNORECASE,
+)
+_OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires", re.IGNORECASE)
+# The server's own parser failed on the model's call: Ollama, llama.cpp and Groq.
+_UNREADABLE_CALL = re.compile(
+    r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
+)
+_REMEMBERED_MODELS = 32
+_TRIES, _LONGEST_WAIT = 3, 60
+
+
+@dataclass
+class Server:
+    given: BaseChatModel  # kept alive, so that no other model takes its `id`
+    model: BaseChatModel
+    refused: set[Feature] = field(default_factory=set)
+    # Dropped after a refusal that named nothing, and not seen to work since.
+    suspected: set[Feature] = field(default_factory=set)
+
+
+class Servers:
+    """One record for each model object: middleware may choose another model for any call."""
+
+    def __init__(self) -> None:
+        self._by_identity: dict[int, Server] = {}
+
+    def of(self, model: BaseChatModel) -> Server:
+        server = self._by_identity.get(id(model))
+        if server is None:
+            if len(self._by_identity) >= _REMEMBERED_MODELS:
+                self._by_identity.clear()
+            server = self._by_identity[id(model)] = Server(model, lenient(model))
+        return server
+
+
+def status_of(error: Exception) -> int | None:
+    return getattr(error, "status_code", None)
+
+
+def is_overflow(error: Exception) -> bool:
+    return (
+        isinstance(error, ContextOverflowError)
+        or status_of(error) == 413
+        or (status_of(error) != 429 and bool(_OVERFLOW.search(str(error))))
+    )
+
+
+def is_unreadable_call(error: Exception) -> bool:
+    return bool(_UNREADABLE_CALL.search(str(error)))
+
+
+def seconds_before_retry(model: BaseChatModel, error: Exception, tries: int) -> float | None:
+    """None if the fault is not a passing one, or retrying is the client's job, or is used up."""
+    status = status_of(error) or 0
+    dropped = isinstance(error, ConnectionError) or any(
+        kind.__name__ == "TransportError" for kind in type(error).__mro__
+    )
+    is_passing = dropped or status == 429 or status >= 500
+    if not is_passing or getattr(model, "max_retries", None) is not None or is_openai(model):
+        return None
+    told = getattr(error, "retry_after", None)
+    return None if tries >= _TRIES else min(told or 0.5 * tries, _LONGEST_WAIT)
+
+
+def refused_feature(error: Exception, used: set[Feature]) -> tuple[Feature, bool] | None:
+    """The feature to give up next, and whether the error named it. None if it is no refusal."""
+    text = str(error)
+    # llama.cpp and Ollama report a chat template's objection as status 500.
+    # A client may also refuse by itself, as GigaChat's does with parallel calls in the history.
+    may_object = status_of(error) == 500 or isinstance(error, ValueError)
+    objected = may_object or type(error).__name__ == "IncorrectSchemaException"
+    objected = objected and bool(_OBJECTION.search(text))
+    if not (objected or status_of(error) in (400, 422, 501)):
+        return None
+    suspects = [feature for feature in _NAMED_BY if feature in used]
+    for feature in suspects:
+        if re.search(_NAMED_BY[feature], text, re.IGNORECASE):
+            return feature, True
+    return (suspects[0], False) if suspects else None
+
+
+def model_error(model: BaseChatModel, error: Exception) -> ModelError:
+    fields: dict[str, Any] = vars(model)
+    keys = [value.get_secret_value() for value in fields.values() if isinstance(value, SecretStr)]
+    keys += [str(fields[name]) for name in ("credentials", "access_token") if fields.get(name)]
+    addresses = (
+        getattr(fields.get("root_client"), "base_url", None),
+        *(fields.get(name) for name in ("base_url", "anthropic_api_url", "endpoint")),
+    )
+    endpoint = next((str(address) for address in addresses if address), type(model).__name__)
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    message = f"the model at {endpoint} failed: {cause}"
+    failure = ModelError(scrub(message, keys)[:600])
+    # A traceback prints the cause, so one that holds a secret is left out.
+    failure.__cause__ = error if scrub(cause, keys) == cause else None
+    return failure

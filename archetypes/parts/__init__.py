@@ -1,0 +1,1 @@
+"""Pure helpers that one or two patterns use."""
