@@ -38,7 +38,7 @@ def fold(text: str) -> str:
         return text.lower()
     # NFKC alone would turn 10² into 102, and 1½ into 11/2.
     text = regex.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])(?<![⁰¹²³⁴-⁹])", "^", text)
-    text = regex.sub(r"(?=[¼-¾⅐-⅞])", " ", text)
+    text = regex.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
     text = unicodedata.normalize("NFKC", text).casefold().translate(_LOOKALIKES)
     return regex.sub(r"[^\D0-9]", lambda digit: str(unicodedata.digit(digit[0], 0)), text)
 

@@ -4,18 +4,24 @@ from decimal import Decimal
 
 import regex
 
-from archetypes.compare.scoring.normalizing import NUMBER, fold, number_value
+from archetypes.compare.scoring.normalizing import NUMBER, number_value
+from archetypes.compare.scoring.notation import SCALE, in_digits, plain_math, scale_of
 from archetypes.compare.tasks import Outcome, Score, Spec
 from archetypes.errors import InputError
 
 _QUANTITY = regex.compile(
-    rf"(?<![\p{{Latin}}\d^])(?P<digits>{NUMBER.pattern})"
-    r"(?:e(?P<exponent>[-+]?\d{1,3})(?!\d)|/(?P<under>[1-9]\d{0,8})(?![\d/]))?",
+    rf"(?<![\p{{Latin}}\d^]|\^-)(?P<digits>{NUMBER.pattern})"
+    r"(?:(?:e| ?[x×*·⋅] ?10\^)(?P<exponent>[-+]?\d{1,3})(?!\d)"
+    r"|\^(?P<power>[-+]?\d{1,3})(?!\d)"
+    r"|(?:(?:[ -]| (?:and|и|целых) )(?P<over>\d{1,9}))?"
+    r"(?:/| / )(?P<under>\d{1,30}+(?:\.\d{1,30}+)?+)(?![\d/]))?"
+    rf"(?:(?P<thousands>k)\b| ?(?P<scale>{SCALE})\b)?",
     regex.V1,
 )
 _FINAL = regex.compile(
     r"(?:answer|ответ)[* ]{0,3}(?::|is\b)|^#### (?=[^\p{L}\n]+$)|\\boxed", regex.M
 )
+_BRACED = regex.compile(r"\{(?:[^{}]|\{[^{}]*+\})*+\}")
 _ASIDE = regex.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _OR = regex.compile(r"\W*+(?:\p{L}+ )?(?:or|или)\W*|-")
 _MAX_DIGITS = 400
@@ -46,7 +52,7 @@ def gsm8k(spec: Spec, outcome: Outcome) -> Score:
 
 def read_number(text: str) -> Decimal:
     """An expected number, which may carry a unit."""
-    values = [_value(found) for found in _QUANTITY.finditer(fold(text))]
+    values = [_value(found) for found in _QUANTITY.finditer(in_digits(plain_math(text)))]
     if len(values) != 1 or values[0] is None:
         raise InputError(f"{text[:80]!r} is not one number")
     return values[0]
@@ -65,9 +71,10 @@ def read_tolerance(text: str) -> tuple[Decimal, bool]:
 
 def _offered(answer: str) -> set[Decimal]:
     """The number after the last `Answer:`, or else the last; and one joined to it by `or`."""
-    text = fold(answer).replace("{,}", ",").replace("\\$", "$")
+    text = in_digits(plain_math(answer))
     _, *marked = _FINAL.split(text)
-    final = marked[-1].lstrip("*: \r\n").partition("\n")[0] if marked else ""
+    final = marked[-1].lstrip("*:$ \r\n") if marked else ""
+    final = in_digits(box[0] if (box := _BRACED.match(final)) else final.partition("\n")[0])
     for part in _ASIDE.sub(" ", final), final, _ASIDE.sub(" ", text), text:
         result = part.rpartition("=")[2]
         if found := list(_QUANTITY.finditer(result)):
@@ -81,8 +88,16 @@ def _offered(answer: str) -> set[Decimal]:
 
 def _value(found: regex.Match[str]) -> Decimal | None:
     value = number_value(found["digits"]) if len(found[0]) <= _MAX_DIGITS else None
-    if value is not None and found["exponent"]:
-        return value.scaleb(int(found["exponent"]))
-    if value is not None and found["under"]:
-        return value / int(found["under"])
-    return value
+    under = Decimal(found["under"] or 1)
+    if value is None or not under or (found["power"] and not value):
+        return None
+    if found["over"] and (int(found["over"]) >= under or value != value.to_integral_value()):
+        return int(found["over"]) / under  # no mixed number, but a number and then a fraction
+    if found["over"]:
+        value += (int(found["over"]) / under).copy_sign(value)
+    elif found["under"]:
+        value /= under
+    elif found["power"]:
+        value = (abs(value) ** int(found["power"])).copy_sign(value)
+    zeros = int(found["exponent"] or 0) + (3 if found["thousands"] else scale_of(found["scale"]))
+    return value.scaleb(zeros) if zeros else value

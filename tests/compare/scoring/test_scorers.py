@@ -83,7 +83,8 @@ def test_f1_works_in_any_script(expected, answer, f1):
         ("18", "", "Answer: 18 or 19", 0),
         ("18", "", "10-18", 0),
         ("18", "", "180", 0),
-        ("18", "", "eighteen", 0),
+        ("1", "", "One cannot say.", 0),
+        ("1", "", "one third", 0),
         ("5", "", "It is -5.", 0),
         ("0.75", "", "3/4", 1),
         ("1500", "", "1.5e3", 1),
@@ -97,6 +98,39 @@ def test_f1_works_in_any_script(expected, answer, f1):
 )
 def test_a_number_is_found_and_compared(expected, tolerance, answer, value):
     assert score(answer, answer=expected, scorer="number", tolerance=tolerance).value == value
+
+
+WRITTEN = r"""
+0.75 ~ \boxed{\frac{3}{4}}   0.75 ~ So $\dfrac34$.   0.75 ~ Answer: \(\tfrac{ 3 }{ 4 }\) of 8 cups
+0.75 ~ ¾   0.75 ~ 3 / 4   0.75 ~ 1.5/2   -0.75 ~ \boxed{-\frac{3}{4}}   -0.75 ~ \frac{-3}{4}
+-0.75 ~ \frac{3}{-4}   -0.5 ~ −½   2.5 ~ 2 1/2   2.5 ~ 2½   2.5 ~ Ответ: 2 ½ стакана
+2.5 ~ 2 and 1/2 cups   2.5 ~ 2-1/2   -2.5 ~ \boxed{-2\frac{1}{2}}   0.5 ~ \frac{1,000}{2,000}
+1200 ~ \boxed{1\,200}   1200 ~ \boxed{\$1,\!200}   18 ~ \boxed{\text{18 eggs}} as 6 = 2 * 3
+45 ~ \boxed{45^{\circ}}   12 ~ \boxed{12\,\mathrm{m}^{2}}   12 ~ 12 м²   9.8 ~ 9.8 m s⁻²
+25 ~ \boxed{25\%}   300000000 ~ 3 × 10^8   0.0015 ~ 1.5 \times 10^{-3}   0.0015 ~ 1,5·10⁻³
+1024 ~ 2^{10}   1000 ~ 10³   1500000 ~ $1.5 million   2500 ~ 2,5 тыс. рублей   5000 ~ $5k
+5 ~ 5km   3000000000 ~ 3 миллиарда   -5 ~ минус 5   -5 ~ Answer: negative five   18 ~ Eighteen.
+121 ~ Answer: one hundred and twenty-one eggs   2300 ~ Ответ: две тысячи триста   6 ~ 3\sqrt{4}
+1/3 ~ 0.\overline{3}   1.4142135623731 ~ √2   0.785398163397448 ~ \boxed{\frac{\pi}{4}}
+"""
+
+
+@pytest.mark.parametrize(("expected", "answer"), pairs(WRITTEN))
+def test_a_number_is_read_as_a_person_reads_it(expected, answer):
+    assert score(answer, answer=expected, scorer="number").value == 1
+
+
+@pytest.mark.parametrize("answer", [r"4 eggs, so \boxed{\frac{x + 1}{4}}", "4/0", r"\sqrt{x+4}"])
+def test_a_piece_of_a_formula_is_not_its_value(answer):
+    assert score(answer, answer="4", scorer="number").explanation == "gives no number"
+
+
+@given(st.integers(-99, 99).filter(bool), st.fractions(0, 1, max_denominator=99))
+def test_a_mixed_number_is_the_same_in_each_notation(whole, part):
+    over, under = part.as_integer_ratio()
+    value = whole + (part if whole > 0 else -part)
+    for written in (f"{whole} {over}/{under}", rf"\boxed{{{whole}\frac{{{over}}}{{{under}}}}}"):
+        assert part == 1 or score(written, answer=str(value), scorer="number").value == 1
 
 
 def test_a_tolerance_comes_from_its_column_or_the_scorers_name():
