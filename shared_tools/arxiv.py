@@ -1,6 +1,7 @@
 """Search arXiv, and return each paper's abstract as a source."""
 
 import re
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from langchain_core.tools import BaseTool, ToolException, tool
@@ -13,7 +14,10 @@ from shared_tools._words import STOPWORDS
 __all__ = ["arxiv_search"]
 
 _ATOM = "{http://www.w3.org/2005/Atom}"
-_PAPER_ID = re.compile(r"(?:arxiv:\s*|\S*arxiv\.org/abs/)?(\d{4}\.\d{4,5}(?:v\d+)?)")
+# 2210.03629, or before April 2007 hep-th/9711200. In math.GT/0309136, `.GT` is no part of the id.
+_ID = r"(?:(\d\d(?:0[1-9]|1[0-2])\.\d{4,5})|([a-z-]+)(?:\.[a-z-]+)?(/\d{7}))(v\d+)?(?!\d)"
+_NAMED_PAPER = re.compile(rf"arxiv(?:\.org/(?:[a-z]+/)?|[:. ] ?){_ID}")
+_BARE_PAPER = re.compile(rf"(?<![\w./-]){_ID}")
 _REFUSALS = {400: "The query was refused. Give a few keywords or a paper's id."}
 
 
@@ -26,9 +30,10 @@ def arxiv_search(*, k: int = 3, base_url: str | None = None) -> BaseTool:
     @tool
     def search_arxiv(query: Query) -> str:
         """Search arXiv papers by a few keywords or an id."""
-        if not (wanted := _parameters(query.strip().lower())):
+        if not (wanted := _parameters(unquote(query).lower())):
             return as_sources([])
-        reply = service.read(params={**wanted, "max_results": k})
+        count = max(k, wanted.get("id_list", "").count(",") + 1)
+        reply = service.read(params={**wanted, "max_results": count})
         try:
             feed = ElementTree.fromstring(reply.body)
         except ElementTree.ParseError:
@@ -43,8 +48,8 @@ def arxiv_search(*, k: int = 3, base_url: str | None = None) -> BaseTool:
 
 def _parameters(query: str) -> dict[str, str]:
     """Only words are sent, so that nothing in the query acts as a field or an operator."""
-    if paper := _PAPER_ID.fullmatch(query):
-        return {"id_list": paper[1]}
+    if papers := _NAMED_PAPER.findall(query) + _BARE_PAPER.findall(query):
+        return {"id_list": ",".join(dict.fromkeys(map("".join, papers)))}
     words = re.findall(r"[^\W_]+", query)
     terms = [f"all:{word}" for word in words if word not in STOPWORDS]
     return {"search_query": " AND ".join(terms)} if terms else {}

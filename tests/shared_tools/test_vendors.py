@@ -118,6 +118,28 @@ def test_arxiv_searches_by_words_or_id_and_keeps_its_pace(vendor, waits):
     assert len(waits) == 1  # though it is another tool
 
 
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ("hep-th/9711200", "hep-th/9711200"),
+        ("arXiv:math.GT/0309136v2", "math/0309136v2"),
+        ("https://arxiv.org/pdf/hep-th/9711200v3.pdf", "hep-th/9711200v3"),
+        ("arxiv.org/hep-th/9711200", "hep-th/9711200"),
+        ("https://arxiv.org/abs/cond-mat%2F0102536", "cond-mat/0102536"),
+        ("<https://arxiv.org/pdf/2210.03629#page=2>", "2210.03629"),
+        ("https://www.arxiv.org/html/2210.03629v3/?context=cs", "2210.03629v3"),
+        ("https://doi.org/10.48550/arXiv.2210.03629", "2210.03629"),
+        ("arXiv: 0704.0001 [hep-ph]", "0704.0001"),
+        ("Статьи 2210.03629 и 2210.03350.", "2210.03629,2210.03350"),
+        ("mass 1776.8612 MeV", None),
+        ("doi 10.1145/3292500.3330701", None),
+    ],
+)
+def test_arxiv_fetches_a_paper_however_it_is_named(vendor, waits, query, ids):
+    arxiv_search(base_url=vendor.reply(feed()).url).invoke(query)
+    assert vendor.requests[0].query.get("id_list") == ids
+
+
 def test_web_search_gives_the_same_sources_from_either_service(vendor):
     results = [
         {"url": "https://a.example/x[1]", "title": "Чай", "content": "Зелёный\nчай."},
