@@ -23,7 +23,7 @@ try:
     from fastmcp import Client
     from fastmcp.client.transports import StdioTransport
     from mcp import MCPError
-    from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Tool
+    from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Tool, ToolAnnotations
 except ImportError as error:
     raise ImportError(
         'MCP needs the "mcp" extra: run pip install ".[mcp]" in your clone of agent-archetypes'
@@ -171,12 +171,11 @@ async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
 
 
 def _effect(tool: Tool) -> str:
-    hints = tool.annotations
-    if hints is None or (hints.read_only_hint is None and hints.destructive_hint is None):
-        return "write"
+    """A hint that is left out has the protocol's default: not read-only, and destructive."""
+    hints = tool.annotations or ToolAnnotations()
     if hints.read_only_hint:
         return "read"
-    return "write" if hints.destructive_hint is False else "irreversible"  # MCP's default
+    return "write" if hints.destructive_hint is False else "irreversible"
 
 
 def _may_have_run(error: Exception) -> bool:

@@ -51,7 +51,7 @@ def test_a_local_and_a_remote_server(tmp_path, remote_url, monkeypatch, caplog):
             "a_read_notes": "read",
             "a_notes_add": "write",
             "a_crash": "irreversible",
-            "a_process_id": "write",
+            "a_process_id": "irreversible",
         }
         # One session serves sync calls, and async ones from any loop.
         tools["a_notes_add"].invoke({"text": "раз"})
