@@ -40,11 +40,6 @@ def outcome_unknown(service: str, cause: str) -> TimeoutError:
     return TimeoutError(f"outcome unknown: {service} may have acted on the request ({cause})")
 
 
-def too_often(service: str, retry_after: str | None) -> ToolException:
-    wait = f"in {retry_after} seconds" if retry_after and retry_after.isdecimal() else "later"
-    return ToolException(f"{service} refused the request: over its rate limit. Try again {wait}.")
-
-
 @dataclass(frozen=True, repr=False)
 class Service:
     name: str
@@ -77,7 +72,7 @@ class Service:
         except ValidationError:
             raise self.unreadable() from None
 
-    def write(self, **request: Any) -> None:
+    def write(self, **request: Any) -> Reply:
         try:
             reply = self._send("POST", request)
         except _NEVER_SENT:
@@ -86,7 +81,7 @@ class Service:
             raise outcome_unknown(self.name, type(error).__name__) from None
         if reply.status >= 500:
             raise outcome_unknown(self.name, f"HTTP {reply.status}")
-        self._accepted(reply)
+        return self._accepted(reply)
 
     def unreadable(self) -> ToolException:
         return ToolException(f"{self.name} sent a reply that its API does not describe.")
@@ -112,6 +107,10 @@ class Service:
         if 200 <= reply.status < 300:
             return reply
         if reply.status == 429:
-            raise too_often(self.name, reply.headers.get("retry-after"))
+            asked = reply.headers.get("retry-after", "")
+            wait = f"in {asked} seconds" if asked.isdecimal() else "later"
+            raise ToolException(
+                f"{self.name} refused the request: over its rate limit. Try again {wait}."
+            )
         meaning = self.refusals.get(reply.status, "The request failed.")
         raise ToolException(f"{self.name}: {meaning} (HTTP {reply.status})")

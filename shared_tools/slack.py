@@ -1,20 +1,14 @@
-"""Slack's `chat.postMessage`, through Slack's own SDK."""
+"""Slack's `chat.postMessage`."""
 
 import html
 import os
-import re
 from collections.abc import Sequence
-from http.client import HTTPException
 from typing import Annotated, Any
-from urllib.error import URLError
 
 from langchain_core.tools import BaseTool, ToolException, tool
-from pydantic import Field, WithJsonSchema
-from slack_sdk import WebClient
-from slack_sdk.errors import SlackApiError
-from slack_sdk.web import SlackResponse
+from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 
-from shared_tools._http import SECONDS, outcome_unknown, too_often
+from shared_tools._http import Service, outcome_unknown
 from shared_tools._pace import in_turn
 from shared_tools._settings import key_setting, url_setting
 
@@ -30,6 +24,11 @@ _HINTS = {
 }
 
 
+class _Outcome(BaseModel):
+    ok: bool
+    error: str = Field("", pattern="^[a-z_]*$")
+
+
 def slack_message(
     token: str | None = None, *, channels: Sequence[str] | None = None, base_url: str | None = None
 ) -> BaseTool:
@@ -37,12 +36,9 @@ def slack_message(
 
     `channels`, or else `SLACK_CHANNELS`, limits where it may post.
     """
-    client = WebClient(
-        key_setting(token, "SLACK_BOT_TOKEN"),
-        url_setting(base_url, "SLACK_BASE_URL", WebClient.BASE_URL),
-        timeout=SECONDS,
-        retry_handlers=[],  # the default sends again after a dropped connection
-    )
+    headers = {"Authorization": f"Bearer {key_setting(token, 'SLACK_BOT_TOKEN')}"}
+    base_url = url_setting(base_url, "SLACK_BASE_URL", "https://slack.com/api")
+    service = Service("Slack", f"{base_url}/chat.postMessage", headers)
     allowed = _allowed_channels(channels)
     shown: dict[str, Any] = {"type": "string", **({"enum": allowed} if allowed else {})}
 
@@ -58,8 +54,8 @@ def slack_message(
         escaped = html.escape(text, quote=False)  # so that <!channel> pings no one
         if len(escaped) > _MAX_CHARS:
             raise ToolException("The text is over 40,000 characters. Nothing was posted.")
-        with in_turn(f"{client.base_url}#{channel}", 1):
-            _post(client, channel, escaped)
+        with in_turn(f"{base_url}#{channel}", 1):
+            _post(service, channel, escaped)
         return f"Posted to {channel}."
 
     send_slack_message.metadata = {"effect": "irreversible"}
@@ -77,28 +73,16 @@ def _bare(channel: str) -> str:
     return channel.strip().removeprefix("#")
 
 
-def _post(client: WebClient, channel: str, text: str) -> None:
+def _post(service: Service, channel: str, text: str) -> None:
+    # No unfurling: it would have Slack fetch any address that a model writes.
+    plain = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+    reply = service.write(json={"channel": channel, "text": text, **plain})
     try:
-        # No unfurling: it would have Slack fetch any address that a model writes.
-        client.chat_postMessage(
-            channel=channel, text=text, mrkdwn=False, unfurl_links=False, unfurl_media=False
-        )
-    except SlackApiError as error:
-        raise _failure(error.response) from None
-    except URLError:  # urllib raises it only before the whole request is out
-        raise ToolException("Slack could not be reached. Nothing was posted.") from None
-    except (OSError, HTTPException, ValueError) as error:
-        raise outcome_unknown("Slack", type(error).__name__) from None
-
-
-def _failure(response: SlackResponse) -> Exception:
-    status = response.status_code
-    if status == 429:
-        return too_often("Slack", response.headers.get("retry-after"))
-    code = str(response.data.get("error", "")) if isinstance(response.data, dict) else ""
-    if not re.fullmatch(r"[a-z_]+", code):  # the SDK puts a page that is not JSON here
-        code = ""
-    if status >= 500 or code in _MAY_HAVE_POSTED or (status < 300 and not code):
-        return outcome_unknown("Slack", code or f"HTTP {status}")
-    reason = code or f"HTTP {status}"
-    return ToolException(f"Slack did not post it ({reason}). {_HINTS.get(code, '')}".strip())
+        outcome = _Outcome.model_validate_json(reply.body)
+    except ValidationError:
+        raise outcome_unknown("Slack", "its reply cannot be read") from None
+    if outcome.error in _MAY_HAVE_POSTED:
+        raise outcome_unknown("Slack", outcome.error)
+    if not outcome.ok:
+        hint = _HINTS.get(outcome.error, "")
+        raise ToolException(f"Slack did not post it ({outcome.error}). {hint}".strip())
