@@ -1,10 +1,13 @@
 """Read and search a text file of any size in constant memory."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from shared_tools._text import SAMPLE_BYTES, encoding_of
 
 _BLOCK_CHARS = 65_536
 _LINE_CHARS = 1_000_000
@@ -33,9 +36,15 @@ def _compile(regex: str) -> SchemaValidator:
     )
 
 
-def is_text(file: Path) -> bool:
+def is_binary(file: Path) -> bool:
     with file.open("rb") as stream:
-        return b"\0" not in stream.read(8192)
+        start = stream.read(8192)
+    return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE))
+
+
+def encoding_of_file(file: Path) -> str:
+    with file.open("rb") as stream:
+        return encoding_of(stream.read(SAMPLE_BYTES), file.name)
 
 
 def lines_from(file: Path, start: int) -> Iterator[tuple[int, str]]:
@@ -55,7 +64,7 @@ def _blocks(file: Path) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with the number of its first. An overlong line loses its end."""
     first = 1
     # Only "\n" ends a line, so that numbers agree with grep and editors.
-    with file.open(encoding="utf-8-sig", errors="replace", newline="\n") as stream:
+    with file.open(encoding=encoding_of_file(file), errors="replace", newline="\n") as stream:
         while block := stream.read(_BLOCK_CHARS):
             block += (rest := stream.readline(_LINE_CHARS))
             while rest and not rest.endswith("\n"):

@@ -12,6 +12,7 @@ from fastmcp.mcp_config import RemoteMCPServer, StdioMCPServer
 from pydantic import ValidationError
 
 from shared_tools._settings import checked_url
+from shared_tools._text import decode
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
@@ -39,10 +40,10 @@ def transports(config: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, 
 
 def _read(file: Path) -> Any:
     try:
-        return json.loads(file.read_bytes())
+        return json.loads(decode(file.read_bytes(), file))
     except OSError as error:
         raise ValueError(f"cannot read {file}: {error.strerror}") from None
-    except ValueError as error:
+    except json.JSONDecodeError as error:
         raise ValueError(f"{file} is not JSON: {error}") from None
 
 

@@ -94,9 +94,7 @@ def _read_folder(folder: Path) -> Iterator[_Source]:
         raise ValueError(f"{folder} holds over {_MAX_FOLDER_BYTES // 10**6} MB of text")
     for path in files:
         try:
-            text = re.sub(r"\r\n?", "\n", decode(path.read_bytes(), path))
-        except UnicodeDecodeError:
-            raise ValueError(f"{path} is not text in a known encoding; save it as UTF-8") from None
+            text = decode(path.read_bytes(), path)
         except OSError as error:
             raise ValueError(f"cannot read {path}: {error.strerror}") from None
         title = path.stem

@@ -11,7 +11,8 @@ from typing import Annotated
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._grep import Pattern, is_text, lines_from, matching_lines
+from shared_tools._grep import Pattern, encoding_of_file, is_binary, lines_from, matching_lines
+from shared_tools._text import NotUnicode
 
 __all__ = ["file_tools"]
 
@@ -69,7 +70,7 @@ def file_tools(folder: str | os.PathLike[str]) -> list[BaseTool]:
         if len(shown) > _MATCHES:
             shown[-1] = "(More lines match; narrow the pattern or the path)"
         if unread:
-            shown.append(f"({len(unread)} could not be searched, such as {unread[0]})")
+            shown.append(f"({len(unread)} could not be read as UTF-8 text, such as {unread[0]})")
         return "\n".join(shown) or "No results."
 
     @tool
@@ -84,6 +85,8 @@ def file_tools(folder: str | os.PathLike[str]) -> list[BaseTool]:
             is_new = not file.exists()
             if file.suffix != ".md" or not (is_new or file.is_file()):
                 raise ToolException(f"{page} is not a Markdown file.")
+            if not is_new and encoding_of_file(file) != "utf-8-sig":
+                raise NotUnicode(file.name)
             _append(file, " ".join(line.strip().splitlines()))
         return f"Added to {'the new page ' if is_new else ''}{_name(root, file)}."
 
@@ -105,6 +108,8 @@ def _inside(root: Path, path: str) -> Iterator[Path]:
         raise ToolException(f"There is no {path}. list_folder shows what there is.") from None
     except OSError as error:
         raise ToolException(f"{path}: {error.strerror}.") from None
+    except NotUnicode as error:
+        raise ToolException(f"{error}.") from None
     except ValueError:
         raise ToolException("The path or text has a character that a file cannot hold.") from None
 
@@ -123,8 +128,9 @@ def _name(root: Path, path: Path) -> str:
 
 def _text_file(file: Path, path: str) -> Path:
     file.stat()  # tells a missing file from one of the wrong kind
-    if not file.is_file() or not is_text(file):
+    if not file.is_file() or is_binary(file):
         raise ToolException(f"{path} is {'a folder' if file.is_dir() else 'not UTF-8 text'}.")
+    encoding_of_file(file)  # refuses another encoding
     return file
 
 
@@ -162,9 +168,9 @@ def _walk(root: Path, folder: Path, unread: list[str]) -> Iterator[Path]:
 
 def _matches(root: Path, file: Path, pattern: Pattern, unread: list[str]) -> Iterator[str]:
     try:
-        for number, line in matching_lines(file, pattern) if is_text(file) else ():
+        for number, line in () if is_binary(file) else matching_lines(file, pattern):
             yield f"{_name(root, file)}:{number}: {_excerpt(line.strip(), pattern.text)}"
-    except OSError:
+    except (OSError, NotUnicode):
         unread.append(_name(root, file))
 
 

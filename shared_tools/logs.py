@@ -10,20 +10,17 @@ from typing import Annotated, NamedTuple
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._text import encoding_of
+from shared_tools._text import SAMPLE_BYTES, encoding_of
 from shared_tools._words import STOPWORDS, fold, stems, words
 
 __all__ = ["log_search"]
 
 _SEARCHED_CHARS = 100_000
 _SHOWN_CHARS = 300
-_SAMPLE_BYTES = 65_536
 # gzip, bzip2, xz, zstd, lz4 and zip
 _COMPRESSED = re.compile(
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|PK\x03\x04"
 )
-# A text log may hold colour codes, a field separator, or the zeros that a crash leaves.
-_CONTROL = re.compile(r"[\x02-\x07\x0e-\x1a]")
 
 
 class _Term(NamedTuple):
@@ -83,8 +80,9 @@ def _terms(query: str) -> list[_Term]:
 def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
     shown: list[str] = []
     unmatched: list[str] = []
-    best = total = 0
+    best = total = broken = 0
     for number, line in enumerate(_lines(log), 1):
+        broken += "\ufffd" in line
         folded = fold(line)
         hits = {term: hit for term in terms if (hit := term.pattern.search(folded))}
         weight = sum(term.weight for term in hits)
@@ -96,6 +94,8 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
         if total <= max_lines:
             shown.append(f"{number}: {_excerpt(line, min(hit.start() for hit in hits.values()))}")
             unmatched = [word for word in unmatched if all(word != term.word for term in hits)]
+    if not shown and broken and not all(term.word.isascii() for term in terms):
+        raise ValueError(f"No line matches, but {broken} could not be read; save the log as UTF-8.")
     if not shown:
         return "No results."
     if unmatched:
@@ -108,14 +108,10 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
 def _layout(log: Path) -> tuple[str, str]:
     """The encoding and the line end. Raises ValueError for a file that is no text."""
     with log.open("rb") as file:
-        start = file.read(_SAMPLE_BYTES)
+        start = file.read(SAMPLE_BYTES)
     if _COMPRESSED.match(start):
         raise ValueError(f"{log.name} is compressed; unpack it first")
-    # One stray byte in a UTF-8 log must not make a code page of it.
-    encoding = encoding_of(start, code_pages=False)
-    controls = _CONTROL.findall(start.decode(encoding, errors="replace"))
-    if len(set(controls)) > 3 and len(controls) > len(start.replace(b"\0", b"")) / 50:
-        raise ValueError(f"{log.name} is a binary file; export it as text first")
+    encoding = encoding_of(start, log.name)
     # Only "\n" ends a line, so that numbers agree with grep and editors, unless there is none.
     return encoding, "\r" if b"\r" in start and b"\n" not in start else "\n"
 

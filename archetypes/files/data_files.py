@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from archetypes.errors import InputError
-from shared_tools._text import decode
+from shared_tools._text import NotUnicode, decode
 
 MAX_BYTES = 200_000_000
 MAX_DEPTH = 50
@@ -41,12 +41,10 @@ def read_bytes(path: str | PathLike[str], max_bytes: int = MAX_BYTES) -> bytes:
 
 
 def as_text(content: bytes, source: object) -> str:
-    """Every kind of line end becomes a newline."""
     try:
-        text = decode(content, source)
-    except UnicodeDecodeError:
-        raise InputError(f"{source} is not text in a known encoding; save it as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return decode(content, source)
+    except NotUnicode as error:
+        raise InputError(str(error)) from None
 
 
 def read_json(path: str | PathLike[str]) -> Any:

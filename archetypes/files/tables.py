@@ -121,40 +121,42 @@ def _from_text(text: str, source: str, headers: Headers) -> Table:
     raise _no_header(source, headers, seen)
 
 
-def _reader(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _records(text: str, separator: str, first_line: int, source: str) -> _Rows:
+def _records(text: str, separator: str, line: int, source: str) -> _Rows:
     """Each record with its line. A quote that is never closed would swallow rows, so it stops."""
-    mark = re.escape(separator)
-    cell = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{mark}\n]*+)'
-    record = re.compile(rf"{cell}(?:{mark}{cell})*+(?:\n|\Z)")
-    line, start = first_line, 0
-    while start < len(text):
-        if whole := record.match(text, start):
-            end = whole.end()
-            try:
-                cells = next(_reader([whole[0]], separator))
-            except csv.Error:
-                limit = f"the limit of {csv.field_size_limit():,} characters"
-                raise InputError(f"{source}, line {line}: a cell is over {limit}") from None
-        else:
-            end = text.find("\n", start) + 1 or len(text)
-            cells = text[start:end].split(separator)
-            # `"Hamlet" is by whom?` is text with quotes in it, typed by hand.
-            if any(each.count('"') % 2 for each in cells):
-                raise InputError(
-                    f"{source}, line {line}: a quote is not closed; "
-                    'inside a quoted cell, write a quote as ""'
-                )
-            cells = [_unquoted(each.strip()) for each in cells]
-        yield line, list(cells)
-        line, start = line + text.count("\n", start, end), end
+    lines, start = io.StringIO(text), 0
+    try:
+        for cells in _reader(lines, separator):
+            record, start = text[start : lines.tell()], lines.tell()
+            if '"' in record and not _is_well_quoted(record, separator):
+                # `"Hamlet" is by whom?` is text with quotes in it, typed by hand.
+                typed = record.removesuffix("\n").split(separator)
+                if any(cell.count('"') % 2 or "\n" in cell for cell in typed):
+                    raise InputError(
+                        f"{source}, line {line}: a quote is not closed; "
+                        'inside a quoted cell, write a quote as ""'
+                    )
+                both = zip(cells, typed, strict=True)
+                cells = [read if _is_well_quoted(raw, separator) else raw for read, raw in both]
+            yield line, list(cells)
+            line += record.count("\n")
+    except csv.Error:
+        raise InputError(
+            f"{source}, line {line}: a quote is not closed, or a cell is over the limit of "
+            f"{csv.field_size_limit():,} characters"
+        ) from None
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*+"', cell) else cell
+def _is_well_quoted(text: str, separator: str) -> bool:
+    unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text)
+    try:
+        next(_reader([unpadded], separator, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def _is_header(row: Sequence[Cell], headers: Headers) -> bool:

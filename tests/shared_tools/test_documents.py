@@ -74,15 +74,18 @@ def test_bad_documents_are_refused(source, message):
         document_search(source)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1251"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
 def test_files_are_read_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "a.md").write_bytes("# Отпуск\rОтпуск оформляет отдел кадров.".encode(encoding))
     found = document_search(tmp_path).invoke("отпуск")
     assert found == "[a.md] Отпуск: Отпуск оформляет отдел кадров."
 
 
-def test_a_file_that_is_not_text_is_named(tmp_path):
-    (tmp_path / "old.txt").write_bytes(bytes(range(256)))
+@pytest.mark.parametrize(
+    "content", [bytes(range(256)), "Уфа".encode("cp1251"), "Отпуск".encode("utf-16-le")]
+)
+def test_a_file_that_is_not_unicode_is_named(tmp_path, content):
+    (tmp_path / "old.txt").write_bytes(content)
     with pytest.raises(ValueError, match=r"old\.txt is not text"):
         document_search(tmp_path)
 

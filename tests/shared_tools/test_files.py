@@ -121,3 +121,21 @@ def test_a_bad_call_says_what_is_wrong(call, folder):
             call(name, **args)
     with pytest.raises(ValueError, match="not a folder"):
         file_tools(folder / "gone")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_unicode_with_a_mark_is_read_and_never_mixed_with_utf8(call, folder, encoding):
+    content = "Город\r\nУфа\r\n".encode(encoding)
+    (folder / "a.md").write_bytes(content)
+    assert call("read_file", path="a.md") == "1: Город\n2: Уфа"
+    assert call("grep", pattern="уфа") == "a.md:2: Уфа"
+    with pytest.raises(ToolException, match="not text in UTF-8"):
+        call("append_to_wiki", page="a", line="Тверь")
+    assert (folder / "a.md").read_bytes() == content
+
+
+def test_another_encoding_is_refused_by_name(call, folder):
+    (folder / "a.md").write_bytes("Уфа".encode("cp1251"))
+    assert call("grep", pattern="уфа") == "(1 could not be read as UTF-8 text, such as a.md)"
+    with pytest.raises(ToolException, match=r"a\.md is not text in UTF-8; save it"):
+        call("read_file", path="a.md")

@@ -90,9 +90,11 @@ def test_a_stray_byte_spoils_no_other_text(log):
     ("content", "problem"),
     [
         *((module.compress(LOG.encode()), "compressed") for module in (gzip, bz2, lzma)),
-        (random.Random(0).randbytes(4000), "binary"),
+        (random.Random(0).randbytes(4000), "not text"),
+        (LOG.encode("cp1251"), "not text in UTF-8; save it"),
+        (LOG.encode("utf-16-le"), "not text in UTF-8; save it"),
     ],
-    ids=["gzip", "bz2", "xz", "binary"],
+    ids=["gzip", "bz2", "xz", "binary", "cp1251", "no mark"],
 )
 def test_a_log_that_is_no_text_is_refused(log, content, problem):
     search = log_search(log)
@@ -106,3 +108,9 @@ def test_a_log_that_is_no_text_is_refused(log, content, problem):
 def test_colours_and_zeros_do_not_make_a_log_binary(log):
     log.write_bytes(b"\x1b[31mstarted\x1b[0m\n" * 9 + b"\0" * 99 + b"\ndisk full\n")
     assert log_search(log).invoke("disk") == "11: disk full"
+
+
+def test_lines_that_cannot_be_read_are_not_passed_off_as_no_match(log):
+    log.write_bytes(b"started\n" * 10_000 + "ошибка диска\n".encode("cp1251"))
+    with pytest.raises(ToolException, match="1 could not be read; save the log as UTF-8"):
+        log_search(log).invoke("ошибка")

@@ -73,7 +73,8 @@ SAVED = {
     "plain.csv": table(),
     "excel.csv": "\ufeffsep=;\r\n" + table(separator=";", end="\r\n"),
     "mac.CSV": table().replace("\n", "\r"),
-    "windows.csv": table(separator=";").encode("cp1251"),
+    "powershell.csv": table(separator=";").encode("utf-32"),
+    "padded.csv": table().replace('",', '" , '),
     "unicode.txt": table(separator="\t").encode("utf-16"),
     "tabs.tsv": table(separator="\t"),
     "pasted.csv": table().replace("Это правда", "Это\xa0правда\0").replace("no,книги", "no,Книги"),
@@ -100,11 +101,24 @@ def test_every_way_of_saving_gives_the_same_tasks(read, name):
     assert read(name, SAVED[name]) == TASKS
 
 
-def test_a_guessed_encoding_is_announced_and_utf8_is_never_guessed_at(read, caplog):
-    assert read("t.csv", "question,answer\nSign?,±∞→§¶\n")[0][2] == ("±∞→§¶",)
-    assert not caplog.text
-    assert read("t.csv", "question,answer\nWie groß?,Köln\n".encode("cp1252"))[0][2] == ("Köln",)
-    assert "read as cp1252" in caplog.text
+@pytest.mark.parametrize("name", ["t.csv", "t.json", "t.yaml"])
+@pytest.mark.parametrize(
+    ("answer", "encoding"),
+    [
+        ("Уфа", "cp1251"),
+        ("Уфа", "koi8-r"),
+        ("Köln", "cp1252"),
+        ("東京", "shift-jis"),
+        ("Уфа", "utf-16-le"),
+        ("Уфа", "utf-32-be"),
+    ],
+)
+def test_an_encoding_is_never_guessed(read, name, answer, encoding):
+    task = json.dumps([{"question": "Where?", "answer": answer}], ensure_ascii=False)
+    text = f"question,answer\nWhere?,{answer}\n" if name == "t.csv" else task
+    assert read(name, text)[0][2] == (answer,)
+    with pytest.raises(InputError, match="not text in UTF-8; save it"):
+        read(name, text.encode(encoding))
 
 
 @pytest.mark.parametrize(
@@ -165,6 +179,9 @@ BAD = [
     ("t.csv", "question,answer\n\n,5", "line 3: `question` is empty"),
     ("t.csv", "question,answer\nHow much?,1,5", "line 2 has too many cells"),
     ("t.csv", 'question,answer\n"a,1\nb,2\n"c",3', "line 2: a quote is not closed"),
+    ("t.csv", 'question,answer\na,1\n"b,2\nc,3\n', "line 3: a quote is not closed"),
+    ("t.csv", 'question\n"a\nb\n"c"\nd', "line 2: a quote is not closed"),
+    ("t.csv", 'question\n"a\n' + "b\n" * 70_000, "line 2: a quote is not closed"),
     ("t.csv", "question,answer,Answer\na,1,2", "`answer` is the name of two columns"),
     ("t.csv", 'id,question\n1,"a\nb"\n1,c', "line 4: the id '1' is used twice, first at line 2"),
     ("t.csv", "question;answer;scorer\na;1,250;number", "line 2: 1,250 .* write 1250 or 1.250"),
