@@ -78,34 +78,20 @@ def _from_hub(repo: str) -> Path:
 
 
 def _fetch(repo: str, target: Path) -> None:
-    names = hub.list_files(repo)
-    downloads = target.with_suffix(".download")
-    if name := _best_gguf(names):
-        if shared := hub.in_shared_cache(repo, [name]):
-            shutil.copyfile(shared / name, target.with_suffix(".partial"))
-            target.with_suffix(".partial").replace(target)
-        else:
-            hub.download(hub.announce(repo, [name], downloads), downloads)
-            (downloads / name).replace(target)
+    sizes, downloads = hub.list_files(repo), target.with_suffix(".download")
+    if name := _best_gguf(list(sizes)):
+        hub.download(repo, {name: sizes[name]}, downloads)
+        (downloads / name).replace(target)
+    elif shards := {name: sizes[name] for name in sizes if name.endswith(".safetensors")}:
+        # The small files come first, so that a model we cannot convert costs no gigabytes.
+        settings = {name: sizes[name] for name in sizes if name in _CHECKPOINT_SETTINGS}
+        hub.download(repo, settings, downloads)
+        check_convertible(downloads)
+        hub.download(repo, shards, downloads)
+        _convert(downloads, target)
     else:
-        _convert(_fetch_checkpoint(repo, names, downloads), target)
-    shutil.rmtree(downloads, ignore_errors=True)
-
-
-def _fetch_checkpoint(repo: str, names: list[str], downloads: Path) -> Path:
-    settings = [name for name in names if name in _CHECKPOINT_SETTINGS]
-    shards = [name for name in names if name.endswith(".safetensors")]
-    if not shards:
         raise InputError(f"{repo} holds no single-file GGUF and no safetensors")
-    if shared := hub.in_shared_cache(repo, settings + shards):
-        check_convertible(shared)
-        return shared
-    files = hub.announce(repo, settings + shards, downloads)
-    # The small files come first, so that a model we cannot convert costs no gigabytes.
-    hub.download(files[: len(settings)], downloads)
-    check_convertible(downloads)
-    hub.download(files[len(settings) :], downloads)
-    return downloads
+    shutil.rmtree(downloads, ignore_errors=True)
 
 
 def _convert(folder: Path, target: Path) -> None:

@@ -13,12 +13,12 @@ from types import SimpleNamespace
 
 import pytest
 
-WEIGHTS = random.Random(0).randbytes(25_000_000)  # the client writes 10 MB at a time
+WEIGHTS = random.Random(0).randbytes(25_000_000)
 
 
 @pytest.fixture
 def hub(serve):
-    hub = SimpleNamespace(repos={}, gets=[], stall=False, damage=False)
+    hub = SimpleNamespace(repos={}, gets=[], stall=False, status=200)
     test_over = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
@@ -29,16 +29,14 @@ def hub(serve):
                 return self.send_error(404)
             repo, name = self.path[1:].split("/resolve/main/")
             content = hub.repos[repo][name]
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-            self.send_response(206 if start else 200)
+            self.send_response(hub.status)
+            self.send_header("X-Repo-Commit", "0" * 40)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
-            self.send_header("Content-Length", str(len(content) - start))
-            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             if self.command == "GET":
-                hub.gets.append((name, start))
-                body = content[::-1] if hub.damage else content
-                self.wfile.write(body[start : 15_000_000 if hub.stall else None])
+                hub.gets.append(name)
+                self.wfile.write(content[: 15_000_000 if hub.stall else None])
                 if hub.stall:
                     test_over.wait()
             return None
@@ -46,7 +44,7 @@ def hub(serve):
         do_HEAD = do_GET
 
         def list_files(self, repo):
-            files = [{"rfilename": name} for name in hub.repos.get(repo, ())]
+            files = [{"rfilename": n, "size": len(c)} for n, c in hub.repos.get(repo, {}).items()]
             self.send_response(200 if files else 403)
             self.end_headers()
             self.wfile.write(json.dumps({"id": repo, "siblings": files}).encode())
@@ -77,33 +75,29 @@ def dead_url():
         yield f"http://127.0.0.1:{bound_but_not_listening.getsockname()[1]}"
 
 
-def test_goes_on_after_ctrl_c_and_then_needs_no_network(hub, fetch, tmp_path, dead_url):
+def test_half_a_file_is_never_used_and_a_whole_one_needs_no_network(hub, fetch, tmp_path, dead_url):
     hub.repos["me/tiny"] = {"tiny-F16.gguf": b"too large", "tiny-Q4_0.gguf": WEIGHTS}
     hub.stall = True
     first = fetch("me/tiny")
     assert first.stderr.readline().startswith("Downloading me/tiny: 25.0 MB")
-    while first.poll() is None and not any(p.stat().st_size for p in tmp_path.rglob("*.partial")):
+    while first.poll() is None and not hub.gets:
         time.sleep(0.02)
     first.send_signal(signal.SIGINT)
     first.communicate()
     assert not list(tmp_path.rglob("*.gguf"))
 
     hub.stall = False
-    path, progress = fetch("me/tiny").communicate()
+    path, _ = fetch("me/tiny").communicate()
     assert Path(path.strip()).read_bytes() == WEIGHTS
-    assert hub.gets == [("tiny-Q4_0.gguf", 0), ("tiny-Q4_0.gguf", 10 * 2**20)]
-    assert "10.5 MB is already here" in progress
-    assert "100%" in progress
+    assert hub.gets == ["tiny-Q4_0.gguf"] * 2
 
     hub.url = dead_url
     assert fetch("me/tiny").communicate() == (path, "")
 
 
-def test_a_damaged_download_is_not_kept(hub, fetch, tmp_path):
-    hub.repos["me/tiny"] = {"tiny.gguf": b"abc"}
-    hub.damage = True
-    assert "arrived damaged" in fetch("me/tiny").communicate()[1]
-    assert not [*tmp_path.rglob("*.gguf"), *tmp_path.rglob("*.partial")]
+def test_a_file_that_the_hub_will_not_serve_is_one_clear_line(hub, fetch):
+    hub.repos["me/gated"], hub.status = {"tiny.gguf": b"abc"}, 403
+    assert "(HTTP 403); a private or gated" in fetch("me/gated").communicate()[1].splitlines()[-1]
 
 
 def test_the_default_prefers_the_ready_file(hub, fetch):
@@ -119,7 +113,7 @@ def test_the_default_falls_back_to_the_checkpoint_and_checks_it_before_its_weigh
         "tokenizer.json": b"{}",
     }
     assert "cannot convert this 'bert' checkpoint" in fetch(None).communicate()[1]
-    assert [name for name, _ in hub.gets] == ["config.json", "tokenizer.json"]
+    assert hub.gets == ["config.json", "tokenizer.json"]
 
 
 def test_a_refused_repository_is_named(fetch):
