@@ -4,10 +4,19 @@ import re
 import unicodedata
 
 import Stemmer
-from bm25s.stopwords import STOPWORDS_EN, STOPWORDS_RUSSIAN
 
-_QUESTION_WORDS = "what which who whom whose when where why how did do does were has have had s"
-STOPWORDS = frozenset([*STOPWORDS_EN, *STOPWORDS_RUSSIAN, *_QUESTION_WORDS.split()])
+_TOO_COMMON = """
+a an the and or but if then as at by for in into of on to with no not such there
+it they their that this these is are was were be will do does did has have had s
+what which who whom whose when where why how
+в во на с со к у о об от до из за по под над при про для без через перед после между
+и а но или да же ли бы не ни нет если чтобы чем то тоже только уже еще даже ведь вот ну
+я ты он она оно мы вы они меня мне тебя его ему ее ей нас вас вам их им него нее ней ним них
+мой моя себя себе свою этот эта это эти эту этого этой этом тот того том такой так там тут здесь
+все всех всего всю быть был была было были будет есть может можно надо
+кто что чего какой какая какие как где куда когда зачем почему
+"""
+STOPWORDS = frozenset(_TOO_COMMON.split())
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or endings joined to the word.
 _UNSPACED = (

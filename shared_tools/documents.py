@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import bm25s
 from langchain_core.documents import Document
 from langchain_core.tools import BaseTool, tool
 from pydantic import Field
 
+from shared_tools._bm25 import Index
 from shared_tools._text import decode
 from shared_tools._words import STOPWORDS, stems, words
 
@@ -21,7 +21,6 @@ _SUFFIXES = (".md", ".markdown", ".rst", ".txt")
 _MAX_FOLDER_BYTES = 100_000_000
 _MAX_ID_CHARS = 60
 _MAX_TITLE_CHARS = 200
-_NO_RESULTS = "No results."
 
 
 class _Source(NamedTuple):
@@ -53,21 +52,16 @@ def document_search(
     else:
         sources = (_read_item(item, number) for number, item in enumerate(folder_or_list, 1))
     passages = list(_passages(sources, passage_chars))
-    corpus = [_terms(f"{passage.title} {passage.text}") for passage in passages]
-    if not any(corpus):
+    index = Index(_terms(f"{passage.title} {passage.text}") for passage in passages)
+    if not index.size:
         raise ValueError("the documents hold no text to search")
-    index = bm25s.BM25()
-    index.index(corpus, show_progress=False)
 
     @tool
     def search(query: Annotated[str, Field(max_length=1000)]) -> str:
         """Look up facts in the documents, by keywords."""
-        terms = _terms(query)
-        if not terms:
-            return _NO_RESULTS
-        scores = index.get_scores(terms)
-        best = [passages[i] for i in (-scores).argsort(kind="stable")[:k] if scores[i] > 0]
-        return "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in best) or _NO_RESULTS
+        best = [passages[number] for number in index.best(_terms(query), k)]
+        found = "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in best)
+        return found or "No results."
 
     search.metadata = {"effect": "read"}
     return search
