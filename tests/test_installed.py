@@ -1,4 +1,4 @@
-"""The installed command, away from the checkout. In CI it is from a wheel with no extras."""
+"""The installed command, away from the checkout. In CI it has only the extra `compare`."""
 
 import json
 import os

@@ -12,6 +12,7 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from archetypes.errors import InputError
+from archetypes.extras import require
 from archetypes.loading import one_line
 
 MAX_UNPACKED_BYTES = 100_000_000
@@ -33,6 +34,7 @@ Cell = str | Unreadable
 
 class Workbook:
     def __init__(self, content: bytes, source: object) -> None:
+        require("compare", "reading a workbook", "openpyxl", otherwise="save it as CSV")
         self._content, self._source = content, source
         self._cells_left = MAX_CELLS
         self._values = self._open(data_only=True)

@@ -9,18 +9,18 @@ import sys
 import tempfile
 import threading
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import httpx2
 from langchain_openai import ChatOpenAI
-from pydantic import SecretStr
 
 from archetypes.errors import InputError
+from archetypes.extras import require
+from archetypes.models.keys import key_options
 
 _CONTEXT_TOKENS = 16_384
 _OUTPUT_TOKENS = 768
-_EXTRA = ("filelock", "gguf", "huggingface_hub", "ml_dtypes", "safetensors", "xllamacpp")
 # By default a thread spins long for its partner. On a busy machine that starves the partner.
 _SHORT_SPIN = {"GOMP_SPINCOUNT": "10000"}
 _starting = threading.Lock()
@@ -29,26 +29,22 @@ _starting = threading.Lock()
 def embedded_model(source: str | None, base_url: str | None) -> ChatOpenAI:
     """Serve `source` (None for the default model), unless `base_url` serves it already."""
     if base_url:
-        return _client(source or "local", base_url, "unused", _CONTEXT_TOKENS)
-    if not all(map(find_spec, _EXTRA)):
-        raise InputError(
-            'the embedded model needs the "local" extra: run pip install ".[local]" in your clone '
-            "of agent-archetypes, or name another model with --model provider:name"
-        )
+        return _client(source or "local", base_url, _CONTEXT_TOKENS, key_options("local", base_url))
+    require("local", "the embedded model", otherwise="name another with --model provider:name")
     from archetypes.models.weights import find_gguf
 
     with _starting:
         address, key, context_tokens = _serve(find_gguf(source))
-    return _client(source or "local", f"{address}/v1", key, context_tokens)
+    return _client(source or "local", f"{address}/v1", context_tokens, {"api_key": key})
 
 
-def _client(name: str, url: str, key: str, context_tokens: int) -> ChatOpenAI:
+def _client(name: str, url: str, context_tokens: int, key: dict[str, Any]) -> ChatOpenAI:
     # A kept connection would belong to one event loop, and a new one on loopback costs nothing.
     no_reuse = httpx2.Limits(max_keepalive_connections=0)
     return ChatOpenAI(
         model=name,
         base_url=url,
-        api_key=SecretStr(key),
+        **key,
         temperature=0,
         max_completion_tokens=_OUTPUT_TOKENS,
         extra_body={"chat_template_kwargs": {"enable_thinking": False}},

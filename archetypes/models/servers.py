@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from archetypes._engine.model.openai_compatible import is_openai, lenient
 from archetypes.errors import ModelError
+from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 
 Feature = Literal[
@@ -127,7 +128,8 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
     endpoint = next((str(address) for address in addresses if address), type(model).__name__)
     cause = " ".join(f"{type(error).__name__}: {error}".split())
     message = f"the model at {endpoint} failed: {cause}"
-    failure = ModelError(scrub(message, keys)[:600])
+    hint = key_hint(model) if status_of(error) in (401, 403) else ""
+    failure = ModelError(scrub(message, keys)[:600] + hint)
     # A traceback prints the cause, so one that holds a secret is left out.
     failure.__cause__ = error if scrub(cause, keys) == cause else None
     return failure

@@ -1,6 +1,5 @@
 """Turn what follows `--model` into a chat model."""
 
-import os
 import sys
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 
 from archetypes.errors import InputError
 from archetypes.loading import load_instance, one_line
+from archetypes.models.keys import key_options
 
 _FORMS = "local, local:REPO_OR_PATH, provider:name (such as openai:gpt-4o) or module:attr"
 # How init_chat_model says that a string names none of its providers.
@@ -25,7 +25,8 @@ def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
     Args:
         spec: `local`, `local:REPO_OR_PATH`, `provider:name`, a bare name that LangChain knows,
             or `module:attr` for a model or a function that makes one.
-        base_url: A server to use in place of the provider's own, or of the embedded one.
+        base_url: A server to use in place of the provider's own, or of the embedded one. Its key
+            is read from a variable named after it, such as `ARCHETYPES_OPENROUTER_AI_API_KEY`.
 
     Raises:
         InputError: The spec is wrong, or a key, a provider's package or an extra is missing.
@@ -40,10 +41,12 @@ def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
         from archetypes.models.embedded import embedded_model
 
         return embedded_model(name or None, base_url)
-    if base_url and not colon:
-        return _from_provider(f"openai:{spec}", base_url)
     if _is_users_own(spec):
         return _from_users_code(spec, base_url)
+    if base_url and not colon:
+        return _from_provider(f"openai:{spec}", base_url)
+    if base_url and prefix not in _BUILTIN_PROVIDERS:  # LangChain would guess whose key to send
+        raise InputError(f"unknown model {spec!r}; use {_FORMS}")
     return _from_provider(spec, base_url)
 
 
@@ -78,10 +81,10 @@ def _from_users_code(spec: str, base_url: str | None) -> BaseChatModel:
 
 
 def _from_provider(spec: str, base_url: str | None) -> BaseChatModel:
-    options: dict[str, Any] = {"base_url": base_url} if base_url else {}
+    options: dict[str, Any] = {}
+    if base_url:
+        options = {"base_url": base_url, **key_options(spec.partition(":")[0], base_url)}
     if base_url and spec.startswith("openai:"):
-        # The client insists on a key, though most such servers check none.
-        options["api_key"] = os.environ.get("OPENAI_API_KEY") or "unused"
         options |= {"stream_usage": True, "use_responses_api": False}
     try:
         return init_chat_model(spec, **options)

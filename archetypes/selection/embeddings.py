@@ -1,23 +1,15 @@
 """Turn a name into an embedding model. The default runs in process, with no torch."""
 
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from langchain_core.embeddings import Embeddings
 
 from archetypes.errors import InputError, ModelError
+from archetypes.extras import require
 from archetypes.loading import load_instance
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
-
-
-def require(package: str) -> None:
-    if find_spec(package) is None:
-        raise InputError(
-            'selecting tools by embeddings needs the "semantic" extra: run '
-            'pip install ".[semantic]" in your clone of agent-archetypes'
-        )
 
 
 def resolve(spec: Embeddings | str | None) -> Embeddings:
@@ -33,7 +25,7 @@ class LocalEmbeddings(Embeddings):
     """An ONNX model run by fastembed. It is downloaded and loaded when first used."""
 
     def __init__(self, model: str) -> None:
-        require("fastembed")
+        require("semantic", "selecting tools by embeddings", "fastembed")
         self.model = model
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:

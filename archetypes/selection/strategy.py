@@ -10,8 +10,9 @@ from langchain_core.embeddings import Embeddings
 
 from archetypes._engine.setup import at_least
 from archetypes.errors import InputError
+from archetypes.extras import require
 from archetypes.selection.asking import Asker
-from archetypes.selection.embeddings import require, resolve
+from archetypes.selection.embeddings import resolve
 from archetypes.selection.examples import write_examples
 from archetypes.selection.groups import Group, fitted, formed, parse_groups
 
@@ -55,7 +56,7 @@ class Strategy:
             self.stages = ("model",) if name == "standard" else ("embeddings",)
         self.embeddings: Embeddings | None = None
         if "embeddings" in self.stages or (name == "hierarchical" and groups is None):
-            require("faiss")
+            require("semantic", "selecting tools by embeddings", "faiss")
             self.embeddings = resolve(embeddings)
         elif examples or embeddings:
             raise InputError("examples and embeddings are of no use where only the model selects")

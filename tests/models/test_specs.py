@@ -49,14 +49,6 @@ def test_a_base_url_needs_no_key_and_gets_chat_completions_with_usage(server, sp
     assert requests[0]["stream_options"] == {"include_usage": True}
 
 
-def test_the_openai_key_goes_to_an_openai_spec_but_not_to_local(server, monkeypatch):
-    url, requests = server
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
-    ask(resolve("openai:any", url))
-    ask(resolve("local", url))
-    assert ["sk-mine" in request["key"] for request in requests] == [True, False]
-
-
 def test_local_with_a_base_url_keeps_its_settings_and_needs_no_extra(server, monkeypatch):
     url, requests = server
     monkeypatch.setitem(sys.modules, "xllamacpp", None)

@@ -8,11 +8,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from langchain_core.globals import set_llm_cache
@@ -22,6 +20,7 @@ from archetypes.compare.running.arena import Arena, Attempt, failed
 from archetypes.compare.settings import Entry, Settings
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
+from archetypes.extras import require
 from archetypes.loading import one_line
 
 _RETRIES = 3
@@ -107,23 +106,13 @@ def cluster(settings: Settings, fingerprint: str) -> Iterator[Callable[[Task, st
 @contextmanager
 def connected(address: str, **options: Any) -> Iterator[Any]:
     """Gives the `ray` module. A connection that the user has made is used, and left open."""
-    if find_spec("ray") is None:
-        raise InputError(
-            '--ray needs the "ray" extra: run pip install ".[ray]" in your clone of '
-            "agent-archetypes"
-        )
-    with ExitStack() as cleanup:
-        if address == "local":  # no usage statistics, and only on loopback
-            quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-            cleanup.enter_context(patch.dict(os.environ, quiet))
-        import ray
+    require("ray", "--ray")
+    import ray
 
+    with ExitStack() as cleanup:
         if not ray.is_initialized():
             if address == "local":
-                # Even with the dashboard and the statistics off, Ray starts this server, which
-                # probes the cloud vendors' metadata addresses. Nothing here needs it.
-                cleanup.enter_context(patch("ray._private.node.Node.start_api_server"))
-                cleanup.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+                _keep_to_this_machine(cleanup)
                 options["include_dashboard"] = False
             try:
                 if (head := urlsplit(f"//{address}")).port:  # Ray itself would try for minutes
@@ -133,6 +122,30 @@ def connected(address: str, **options: Any) -> Iterator[Any]:
                 raise InputError(f"cannot use Ray at {address}: {one_line(error)}") from None
             cleanup.callback(ray.shutdown)
         yield ray
+
+
+def _keep_to_this_machine(cleanup: ExitStack) -> None:
+    """Until `cleanup` ends, Ray listens on loopback only and starts no API server.
+
+    That server asks the cloud vendors' metadata addresses where it is, even with the dashboard and
+    the usage statistics off, and Ray has no setting against it. So this sets two private names of
+    Ray's. If a release renames either, it fails here, before Ray has started anything.
+    """
+    from ray._private import node, ray_constants
+
+    settings: list[tuple[Any, str, Any]] = [
+        (node.Node, "start_api_server", lambda *_, **__: None),
+        (ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ]
+    for owner, name, value in settings:
+        cleanup.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+    # Ray's own processes read these.
+    for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
+        if name in os.environ:
+            cleanup.callback(os.environ.update, {name: os.environ[name]})
+        cleanup.callback(os.environ.pop, name, None)
+        os.environ[name] = "0"
 
 
 def _holds_objects(value: Any) -> bool:

@@ -82,7 +82,7 @@ def test_an_address_where_nothing_listens_is_refused_at_once(run):
 
 
 def test_without_the_extra_it_gives_the_install_line(run, monkeypatch):
-    monkeypatch.setattr("archetypes.compare.running.on_ray.find_spec", lambda _: None)
+    monkeypatch.setattr("archetypes.extras.find_spec", lambda name: name != "ray")
     with pytest.raises(InputError, match=r'pip install "\.\[ray\]"'):
         run(ray="auto")
 
