@@ -140,11 +140,8 @@ class Contestant:
     def fingerprint(self) -> str:
         options = {k: v for k, v in self._entry.options.items() if k not in self._more_models}
         own = [each for each in as_list(options.get("middleware", [])) if isinstance(each, str)]
-        files = ["selection"] if self.select else []
         if self.own:
             own.append(self._entry.graph)
-        elif self.baseline:
-            files.append("compare/contestants/baselines.py")
         for name in filter(None, [self.archetype, options.get("fallback")]):
             if isinstance(name, str):
                 own.append(registry.get(name).builder)
@@ -159,7 +156,7 @@ class Contestant:
                 identity([sorted(options.items()), sorted((self.select or {}).items())]),
                 [list(self._more_models), [each.fingerprint for each in self.models]],
                 [fingerprints.of_own(each) for each in own],
-                fingerprints.of_code(*files),
+                fingerprints.of_code(),
             ]
         )
 

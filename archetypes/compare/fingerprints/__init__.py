@@ -1,7 +1,5 @@
 """Name a run by all that its result depends on, so that a stored result is never a stale one."""
 
-import os
-import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -16,15 +14,14 @@ from archetypes.compare.fingerprints.identity import identity, reachable
 from archetypes.compare.redaction import public_url
 from archetypes.kit.tools import effect_of, parameters_of
 from archetypes.loading import load_object
+from archetypes.models.keys import servers_in_environment
 
-_LIBRARIES = ("agent-archetypes", "langchain", "langchain-core", "langgraph")
 
-
-def of_code(*parts: str) -> list[str]:
-    """The releases, and the package's files that a run goes through, for those who edit them."""
-    package, tools = digests.PACKAGES
-    paths = [tools, *(package / part for part in ("kit", "parts", "_engine", "models", *parts))]
-    return [*map(_release, _LIBRARIES), *map(_source, paths)]
+@cache
+def of_code() -> list[str]:
+    """LangChain's releases, and all of this package's code. Read once, like the code itself."""
+    releases = map(version, ("langchain", "langchain-core", "langgraph"))
+    return [*releases, *(digests.of_path(package, "*.py") for package in digests.PACKAGES)]
 
 
 def of_own(given: Any) -> Any:
@@ -53,18 +50,6 @@ def of_named_model(spec: str, base_url: str | None) -> list[Any]:
         weights = Path(name).expanduser()
         files = sorted(weights.iterdir()) if name and weights.is_dir() else [weights]
         return [spec, [(f.stat().st_size, f.stat().st_mtime) for f in files if f.is_file()]]
-    # A provider's client takes its server from a variable such as OPENAI_BASE_URL.
-    prefix = re.escape(provider) if colon else "(openai|anthropic)"
-    server = re.compile(rf"{prefix}_(base_url|api_base|api_url|host|endpoint)", re.IGNORECASE)
-    return [spec, sorted(str(public_url(v)) for k, v in os.environ.items() if server.fullmatch(k))]
-
-
-@cache
-def _release(library: str) -> str:
-    return version(library)
-
-
-@cache
-def _source(path: Path) -> str:
-    """Read once, like the code itself."""
-    return digests.of_path(path, "*.py")
+    providers = [provider] if colon else ["openai", "anthropic"]
+    servers = (url for each in providers for url in servers_in_environment(each))
+    return [spec, sorted(str(public_url(url)) for url in servers)]

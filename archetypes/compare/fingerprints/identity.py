@@ -6,12 +6,12 @@ that the user's own functions name.
 
 import hashlib
 import logging
-import re
+import sys
 import sysconfig
 import threading
 from collections.abc import Iterator, Mapping
-from functools import partial
-from pathlib import Path, PurePath
+from copyreg import dispatch_table
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 from uuid import uuid4
@@ -26,9 +26,10 @@ from archetypes.compare.fingerprints.digests import PACKAGES, of_code
 from archetypes.kit.tools import parameters_of
 
 _MAX_OBJECTS = 1_000_000
-_PLAIN = (str, bytes, int, float, type(None), PurePath, re.Pattern)
+_PLAIN = (str, bytes, int, float, type(None))
 # A run changes these, or they lead to everything else in the process.
 _NOT_ENTERED = (BaseCheckpointSaver, BaseStore, logging.Logger, threading.Thread, ModuleType)
+_SHOWN_TO_MODELS = ("__doc__", "__pydantic_fields__")
 _INSTALLED = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib")), *map(str, PACKAGES))
 
 
@@ -55,8 +56,6 @@ def reachable(value: Any) -> Iterator[Any]:
 
 
 def _own_part(value: Any) -> Any:
-    if isinstance(value, re.Pattern):
-        return value.pattern, value.flags
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, CodeType):
@@ -72,11 +71,9 @@ def _own_part(value: Any) -> Any:
 def _held_by(value: Any) -> list[Any]:
     match value:
         case BaseChatModel():
-            settings = [
-                (name, each)
-                for name, each in vars(value).items()
-                if name in type(value).model_fields and isinstance(each, (*_PLAIN, dict))
-            ]
+            # Its other fields are clients and callbacks.
+            fields = {name: getattr(value, name) for name in type(value).model_fields}
+            settings = [item for item in fields.items() if _is_setting(item[1])]
             return [settings, value._identifying_params, type(value)]
         case BaseTool():
             own = {name: getattr(value, name) for name in type(value).model_fields}
@@ -85,26 +82,54 @@ def _held_by(value: Any) -> list[Any]:
             made = value.builder
             nodes = {name: (node.runnable, node.ends) for name, node in made.nodes.items()}
             return [nodes, made.edges, made.waiting_edges, made.branches, value.config]
+        case set() | frozenset():
+            return sorted(value, key=repr)
         case Mapping():
             return [part for item in value.items() for part in item]
         case list() | tuple():
-            return list(value)
-        case set() | frozenset():
-            return sorted(value, key=repr)
-        case partial():
-            return [value.func, value.args, value.keywords]
+            return [*value, *getattr(value, "__dict__", {}).values()]
         case MethodType():
             return [value.__func__, value.__self__]
+        case staticmethod() | classmethod():
+            return [value.__func__]
+        case property():
+            return [value.fget]
         case FunctionType():
             return _used_by(value)
         case CodeType():
             return list(value.co_consts)
         case type():
-            methods = [each for each in vars(value).values() if isinstance(each, FunctionType)]
-            return [method for method in methods if _is_users(method)]
-    if isinstance(value, _NOT_ENTERED):
+            return _defined_in(value)
+    return [] if isinstance(value, _NOT_ENTERED) else [_state_of(value), type(value)]
+
+
+def _is_setting(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    return isinstance(value, (*_PLAIN, dict))
+
+
+def _state_of(value: Any) -> Any:
+    """What pickle would save, which reaches into arrays, dates and slots too."""
+    try:
+        parts = dispatch_table.get(type(value), lambda it: it.__reduce_ex__(4))(value)
+        if isinstance(parts, str):
+            return [parts, getattr(value, "__dict__", None)]
+        return [*parts[1:3], *(list(items or ()) for items in parts[3:5])]
+    except Exception:  # a lock or a connection
+        return getattr(value, "__dict__", None)
+
+
+def _defined_in(kind: type) -> list[Any]:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    if kind.__module__ in sys.stdlib_module_names or file.startswith(_INSTALLED):
         return []
-    return [getattr(value, "__dict__", None), type(value)]
+    # Python's and pydantic's own notes on a class differ from one process to the next.
+    return [*kind.__bases__] + [
+        (name, each)
+        for name, each in vars(kind).items()
+        if isinstance(each, FunctionType) or name[:2] != "__" or name in _SHOWN_TO_MODELS
+    ]
 
 
 def _used_by(function: FunctionType) -> list[Any]:
@@ -114,12 +139,8 @@ def _used_by(function: FunctionType) -> list[Any]:
             used.append(cell.cell_contents)
         except ValueError:  # a variable that was never set
             continue
-    if _is_users(function):
+    if not function.__code__.co_filename.startswith(_INSTALLED):
         code = [each for each in reachable(function.__code__) if isinstance(each, CodeType)]
         names = dict.fromkeys(name for each in code for name in each.co_names)
         used += [function.__code__, *(function.__globals__.get(name) for name in names)]
     return used
-
-
-def _is_users(function: FunctionType) -> bool:
-    return not function.__code__.co_filename.startswith(_INSTALLED)

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -115,16 +116,17 @@ def test_live_objects_are_told_apart_by_what_they_hold(run, server):
     assert [calls(model, "new"), calls(server.model(temperature=1), "new")] == [1, 1]
 
 
-@pytest.mark.parametrize("file", ["runtime/prompts.py", "compare/contestants/baselines.py"])
+@pytest.mark.parametrize("file", ["secrets.py", "compare/contestants/baselines.py"])
 def test_an_edit_to_the_package_runs_it_again(run, server, file, tmp_path, monkeypatch):
     package, tools = digests.PACKAGES
     copy = shutil.copytree(package, tmp_path / "copy", ignore=shutil.ignore_patterns("*.pyc"))
     run(limit=1)
     monkeypatch.setattr(digests, "PACKAGES", (copy, tools))
+    monkeypatch.setattr(fingerprints, "of_code", cache(fingerprints.of_code.__wrapped__))
     run(limit=1)
     assert len(server.requests) == 1
     (copy / file).write_text("# edited")
-    fingerprints._source.cache_clear()
+    fingerprints.of_code.cache_clear()
     run(limit=1)
     assert len(server.requests) == 2
 
