@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from archetypes.cli import options, selection_flags
@@ -48,7 +51,7 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
         help="save here, going on from what it holds (default: a new folder in ./comparisons)",
     )
     add("--concurrency", type=int, metavar="N", help="runs at a time (default: 1)")
-    add("--budget", metavar="AMOUNT", help="start no run after these US dollars, or 500ktokens")
+    add("--budget", metavar="AMOUNT", help="stop at these US dollars, or at 500ktokens")
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
     add("--seed", type=int, metavar="N", help="which world the suite is set in (default: 0)")
     options.add_json_flag(parser)
@@ -92,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
     settings: dict[str, Any] = {name: getattr(args, name, None) for name in Settings.model_fields}
     settings |= {"tools": args.tools or None, "read_only": args.read_only or None}
     settings["select"] = selection_flags.selection_from(args)
-    with keeping_stdout_for_json(args.json):
+    with keeping_stdout_for_json(args.json), _ending_as_on_ctrl_c():
         try:
             comparison = compare(**settings)
         except Interrupted as interrupted:
@@ -106,6 +109,26 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(comparison.summary)
     return status
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """A closed terminal and `kill` also get a report of what has finished. `nohup` still holds."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:  # a terminal that closes sends two
+            signal.signal(number, signal.SIG_IGN)
+        signal.raise_signal(signal.SIGINT)
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def show(comparison: Comparison) -> None:

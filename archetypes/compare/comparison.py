@@ -59,15 +59,27 @@ class Comparison:
 def check_nothing_is_lost(store: ResultStore) -> None:
     """Files with our names are the user's own, unless a comparison has used the folder."""
     taken = [name for name in _REPLACED if (store.folder / name).exists()]
-    if not taken or any(store.ever_stored()):
+    if not taken or any(store.ever_stored()) or stored_record(store):
         return
-    with suppress(OSError, ValueError, TypeError):
-        if {"planned", "graphs"} <= set(json.loads((store.folder / RECORD).read_bytes())):
-            return
     raise InputError(
         f"{store.folder} holds no comparison, and one would replace its {', '.join(taken)}; "
         "give another --out"
     )
+
+
+def stored_record(store: ResultStore) -> dict[str, Any]:
+    """The content of `comparison.json`, or nothing if it is missing or damaged."""
+    with suppress(OSError, ValueError, TypeError):
+        if {"planned", "graphs"} <= set(record := json.loads((store.folder / RECORD).read_bytes())):
+            return dict(record)
+    return {}
+
+
+def withdraw(store: ResultStore) -> None:
+    """The results are about to change, and a kill must not leave a report of the old ones."""
+    page.write_placeholder(store.folder)
+    for name in ("summary.json", "results.csv"):
+        (store.folder / name).unlink(missing_ok=True)
 
 
 def publish(store: ResultStore, record: dict[str, Any], notices: Iterable[str] = ()) -> Comparison:

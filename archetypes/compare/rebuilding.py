@@ -1,9 +1,11 @@
 """Score a stored comparison again and rewrite its report, with no model call."""
 
+import glob
 import json
 import os
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ from archetypes.compare.comparison import RECORD, SCORING, Comparison, publish
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact
 from archetypes.compare.results import Result, ResultStore, check_format
-from archetypes.compare.running.grading import hidden, priced, scored, scoring_row
+from archetypes.compare.running.grading import has_lost_text, hidden, priced, scored, scoring_row
 from archetypes.compare.running.plan import load_tasks, scorer_name
+from archetypes.compare.running.rescoring import Rescoring, respecified
 from archetypes.compare.settings import checked
-from archetypes.compare.tasks import Outcome, Score
+from archetypes.compare.tasks import Outcome, Score, ScoringError
 from archetypes.errors import InputError
 from archetypes.secrets import HIDDEN
 
@@ -51,6 +54,12 @@ def rebuild(
             own = _take_tasks(tasks, scorer or _named_scorer(settings), rows)
         elif scorer is not None:
             own = _take_scorer(scorer, rows)
+        if scorer is not None:
+            chosen = scoring.choose(scorer)[0]
+            ids = [id for id in own if chosen.items() <= rows[id]["scoring"].items()]
+            record["rescoring"] = Rescoring(
+                name=str(scorer_name(scorer)), chosen=chosen, tasks=None if tasks is None else ids
+            )
         settings["scorer"] = scorer_name(scorer) or settings["scorer"]
         settings["prices"] = new_prices or settings["prices"]
 
@@ -71,7 +80,8 @@ def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
         check_format(record, folder / RECORD)
         with (folder / SCORING).open("rb") as lines:
             rows = {row["id"]: row for row in map(json.loads, lines)}
-        return {key: record[key] for key in ("format", "planned", "settings", "graphs")}, rows
+        needed = {key: record[key] for key in ("format", "planned", "settings", "graphs")}
+        return record | needed, rows
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -93,18 +103,21 @@ def _take_tasks(source: Any, scorer: Any, rows: _Rows) -> _Scorers:
     if not tasks:
         raise InputError("none of these tasks has an id that the comparison has")
     for task in tasks:
-        if rows[task.id]["question"] != redact(task.question, []):
+        if not _is_stored_as(task.question, rows[task.id]["question"]):
             raise InputError(f"task {task.id[:80]} is now another question; compare must run it")
         _replace(rows, scoring_row(task, []))
     return {task.id: task.scorer for task in tasks if not scoring.needs_judge(task.scoring)}
 
 
+def _is_stored_as(question: str, stored: str) -> bool:
+    pattern = "*".join(map(glob.escape, stored.split(HIDDEN)))
+    return redact(question, []) == stored or (HIDDEN in stored and fnmatchcase(question, pattern))
+
+
 def _take_scorer(scorer: Any, rows: _Rows) -> _Scorers:
     chosen, function = scoring.choose(scorer)
     for row in list(rows.values()):
-        old = {k: v for k, v in row["scoring"].items() if k not in ("function", "version")}
-        spec = {"answers": row["expected"]} | old | chosen
-        scoring.check(spec := spec | ({"question": row["question"]} if function else {}))
+        spec = respecified(row["scoring"], chosen, row["question"], row["expected"])
         _replace(rows, row | {"scoring": spec, "key": digests.of_data(spec)})
     if not function:
         return {}
@@ -124,7 +137,8 @@ def _rescored(
     result: Result, row: dict[str, Any], own: Callable[[Outcome], Score] | None
 ) -> Result:
     spec = row["scoring"]
-    result = {**result, "family": row["family"], "expected": list(row["expected"])}
+    result = {**result, "family": row["family"], "question": row["question"]}
+    result["expected"] = list(row["expected"])
     key = result.get("scored_with") or []
     is_current = key[:1] == [row["key"]]
     # The first score saw the text that has since been hidden.
@@ -132,5 +146,11 @@ def _rescored(
         return result
     if not own and not scoring.is_rescorable(spec):
         return result
+    if has_lost_text(result) or (not own and HIDDEN in json.dumps(spec)):
+        own = _needs_the_hidden_text
     key = key if is_current else [row["key"], digests.of_data(None)]
     return hidden(scored(result, spec, own or scoring.scorer_for(spec), key), [])
+
+
+def _needs_the_hidden_text(outcome: Outcome) -> Score:
+    raise ScoringError("a secret is hidden in the stored text; compare makes the run again")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,18 @@ FORMAT = 1
 class Tokens(TypedDict):
     input_tokens: int | None
     output_tokens: int | None
+
+
+class ModelCall(Tokens):
+    """What one reply is billed by. The cache's tokens are among the input tokens."""
+
+    model: str
+    server: NotRequired[str]
+    at: NotRequired[int]  # Unix time, as prices change
+    cache_read_tokens: NotRequired[int]
+    cache_write_tokens: NotRequired[int]
+    cache_write_1h_tokens: NotRequired[int]
+    service_tier: NotRequired[str]
 
 
 class Result(TypedDict):
@@ -53,8 +66,17 @@ class Result(TypedDict):
     path: NotRequired[list[str]]
     tokens_by_model: NotRequired[dict[str, Tokens]]
     judge_tokens: NotRequired[dict[str, Tokens]]
+    calls: NotRequired[list[ModelCall]]
+    judge_calls: NotRequired[list[ModelCall]]
     # Digests of the task's scoring spec and of the judge. None until a scorer has succeeded.
     scored_with: NotRequired[list[str] | None]
+
+
+def calls_of(result: Result, of_judge: bool = False) -> list[ModelCall]:
+    """A result with no list of calls gives each model's sum as one."""
+    calls = result.get("judge_calls") if of_judge else result.get("calls")
+    sums = result.get("judge_tokens", {}) if of_judge else result.get("tokens_by_model", {})
+    return calls or [ModelCall(model=model, **tokens) for model, tokens in sums.items()]
 
 
 class Rows:
@@ -76,6 +98,7 @@ class ResultStore:
         self.current = folder / "results.jsonl"
         self.earlier = folder / "earlier.jsonl"
         self._offsets: dict[str, int] = {}
+        self._archiving = threading.Lock()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -144,6 +167,11 @@ class ResultStore:
                 file.flush()
 
             yield append
+
+    def set_aside(self, result: Result) -> None:
+        """Keep a run that is no result of its contestant, such as one that the budget cut short."""
+        with self._archiving:
+            _append(self.earlier, _line(result))
 
     def save(self, name: str, content: Any) -> None:
         with replacing(self.folder / name) as file:

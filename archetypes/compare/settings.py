@@ -81,6 +81,8 @@ class _Strict(BaseModel):
 class _Price(_Strict):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 def _prices(value: Any) -> Any:
@@ -92,7 +94,7 @@ def _prices(value: Any) -> Any:
             if pair.count(",") != 1:
                 raise ValueError("give IN,OUT or MODEL=IN,OUT, in US dollars a million tokens")
             table[model.strip() or "*"] = dict(
-                zip(_Price.model_fields, pair.split(","), strict=True)
+                zip(("input", "output"), pair.split(","), strict=True)
             )
         return table
     return {"*": value} if isinstance(value, dict) and "input" in value else value
@@ -179,7 +181,7 @@ class Settings(_Strict):
 
     @property
     def price_table(self) -> dict[str, dict[str, float]]:
-        return {model: price.model_dump() for model, price in self.prices.items()}
+        return {model: price.model_dump(exclude_none=True) for model, price in self.prices.items()}
 
 
 def checked(values: Mapping[str, Any], source: str | None = None) -> Settings:

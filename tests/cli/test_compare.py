@@ -134,7 +134,8 @@ def test_results_of_a_newer_version_are_left_alone():
     assert rows() == [{"format": 2}]
 
 
-def test_ctrl_c_writes_the_summary_of_what_finished():
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_writes_the_summary_of_what_finished(name):
     Path("slow.py").write_text(
         "import threading\n"
         "from archetypes.models import ScriptedModel\n"
@@ -148,7 +149,7 @@ def test_ctrl_c_writes_the_summary_of_what_finished():
         watchdog = threading.Timer(120, process.kill)
         watchdog.start()
         next(line for line in process.stdout if b"waiting" in line)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(getattr(signal, name))
         printed = process.stdout.read()
         watchdog.cancel()
     assert (process.returncode, b"--out out" in printed) == (130, True)

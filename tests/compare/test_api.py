@@ -7,10 +7,11 @@ import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
+from archetypes.compare import World, rebuild
 from archetypes.errors import InputError
-from tests.support.agents import brain, make_tool
+from tests.support.agents import REASONING, brain, make_tool
 from tests.support.comparing import column
-from tests.support.server import Reply, refusal
+from tests.support.server import Reply, call, refusal
 
 VERDICT = {"why": "The same city.", "correct": True}
 
@@ -158,6 +159,58 @@ def test_a_budget_stops_the_comparison_until_it_is_raised(run, server, budget, m
         assert (len(server.requests), len(result.rows())) == (3, 3)
     assert not result.summary["complete"] and "raise --budget" in result.summary["notices"][0]
     assert len(run(budget=more, **settings).rows()) == len(server.requests) == 5
+
+
+@pytest.mark.parametrize("agent", ["react", "create_agent", "langchain.agents:create_agent"])
+def test_a_budget_holds_when_only_the_first_task_is_cheap(run, server, agent, caplog):
+    server.script = ["Velm"]
+    server.brain = lambda _: Reply(calls=[call("lookup", {"topic": str(len(server.requests))})])
+    tasks = [{"question": f"{n}?", "answer": "Velm"} for n in range(70)]
+    for _ in range(2):
+        result = run(
+            tasks=tasks, agents=agent, tools="kit:lookup", budget="550 tokens", concurrency=64
+        )
+        assert len(server.requests) == 5
+        assert column(result, "score") == [1]  # the run that was cut short is not marked wrong
+        assert "550 tokens of 550" in result.summary["notices"][0]
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("agent", [*REASONING, "create_agent", "langchain.agents:create_agent"])
+def test_a_run_that_fails_keeps_its_steps_and_its_end_state(run, server, agent):
+    lookup, runs = make_tool()
+    act = server.brain
+    server.brain = lambda request: refusal("Broken", 410) if runs else act(request)
+    world = World([lookup], lambda: {"looked up": len(runs)})
+    [result] = run(agents=agent, world=lambda: world, limit=1).results()
+    assert (result["status"], result["end_state"]) == ("error", {"looked up": 1})
+    [step] = [step for step in result["steps"] if step["call"]]
+    assert step["call"]["name"] == "lookup" and step["result"] in Path("out/report.html").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.parametrize(
+    ("effect", "said", "changes", "has_state", "score"),
+    [
+        ("write", "Error: no such order", False, True, 0),
+        ("write", "Такого заказа нет.", False, True, 0),
+        (None, "Ошибка: нет заказа", False, True, 0),
+        (None, '{"error": "no such order"}', False, False, 0),
+        ("write", "Error: cancelled, but no email was sent", True, True, 1),
+        ("write", '{"error": null}', False, False, 1),
+        (None, "Order 7 is in Leeds.", False, True, 1),
+        ("read", "ERROR disk full", False, True, 1),
+    ],
+)
+def test_a_write_counts_only_if_it_changed_something(run, effect, said, changes, has_state, score):
+    def world():
+        lookup, runs = make_tool(effect, lambda topic: said)
+        return World([lookup], lambda: [len(runs) * changes] if has_state else None)
+
+    tasks = [{"question": "Cancel it.", "expected_tools": "lookup"}]
+    result = run(tasks=tasks, agents="react,create_agent", world=world)
+    assert column(result, "score") == column(rebuild("out"), "score") == [score] * 2
 
 
 def test_a_budget_that_cannot_be_counted_is_not_ignored(run, server):

@@ -35,7 +35,29 @@ def test_new_answers_a_new_scorer_and_new_prices_are_applied_and_kept(run, serve
     result = rebuild("out")
     assert (column(result, "score"), column(result, "cost")) == ([1, 0], [200e-6] * 2)
     assert column(rebuild("out", scorer=lambda question: "Quill" in question), "score") == [0, 1]
-    assert (column(run(), "score"), len(server.requests)) == ([0, 0], 2)
+    assert (column(run(scorer="exact"), "score"), len(server.requests)) == ([0, 0], 2)
+
+
+def test_what_the_report_command_set_holds_until_another_is_named(run, server):
+    server.brain = "It is Velm, not Nib."
+    run(limit=1)
+    rebuild("out", scorer="contains", prices="2,0")
+    for _ in range(2):
+        result = run()
+        assert (column(result, "score"), column(result, "cost")) == ([1, 1], [200e-6] * 2)
+        assert result.summary["settings"]["scorer"] == "contains"
+    result = run(scorer="exact")
+    assert (column(result, "score"), len(server.requests)) == ([0, 0], 2)
+    assert result.summary["notices"] == ["Runs scored again, as the answer or scorer changed: 2."]
+    assert column(run(), "score") == [0, 0]
+
+
+def test_scores_from_a_function_given_to_the_report_command_stay(run):
+    run(limit=1)
+    rebuild("out", scorer=lambda answer: 0.5)
+    result = run()
+    assert column(result, "score") == [0.5, None]
+    assert "archetypes report --scorer" in result.summary["notices"][0]
 
 
 def test_a_judges_verdict_is_kept_and_none_is_asked_for(run, server):
@@ -61,6 +83,14 @@ def test_an_answer_that_was_hidden_keeps_its_score(run, server):
     run(tasks=[{"question": "Which key?", "answer": key}, {"question": "?", "answer": key + "9"}])
     assert column(rebuild("out"), "score") == [1, 0]
     assert not any(key in file.read_text("utf-8") for file in Path("out").iterdir())
+
+
+def test_hidden_text_is_never_scored_again_in_place_of_the_real_text(run, server):
+    server.brain = key = "sk-abcdefgh12345678"
+    tasks = [{"question": "Which key?", "answer": key}, {"question": "?", "answer": key + "9"}]
+    run(tasks=tasks)
+    assert column(rebuild("out", scorer="contains"), "score") == [None, None]
+    assert (column(run(tasks=tasks), "score"), len(server.requests)) == ([1, 0], 4)
 
 
 @pytest.mark.parametrize(

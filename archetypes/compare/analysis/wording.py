@@ -1,7 +1,9 @@
 """Numbers and lists as the terminal, the report and the recommendation write them."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from os.path import commonprefix
 
 UNKNOWN = "–"
 MEASURES = {
@@ -42,6 +44,26 @@ def spent(number: float, measure: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shortened(names: Collection[str], width: int) -> dict[str, str]:
+    """Each name in about `width` characters, with the part that tells it from the most alike."""
+    short = {}
+    for name in names:
+        starts = (commonprefix([name, other]) for other in names if other != name)  # noqa: RUF071
+        shared = max(map(len, starts), default=0)
+        if len(name) <= width:
+            short[name] = name
+        elif shared < width - 4:
+            short[name] = f"{name[: width - 1]}…"
+        else:
+            head, tail = width // 3, width - width // 3 - 1
+            start = min(shared - tail // 3, len(name) - tail)
+            short[name] = f"{name[:head]}…{name[start : start + tail]}" + "…" * (
+                start + tail < len(name)
+            )
+    times = Counter(short.values())
+    return {name: name if times[text] > 1 else text for name, text in short.items()}
 
 
 def listed(names: Sequence[str], one: str = "", many: str = "") -> str:

@@ -13,7 +13,7 @@ from archetypes import registry
 from archetypes.compare import fingerprints
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.baselines import Baseline
-from archetypes.compare.contestants.metering import Tally, Tracer
+from archetypes.compare.contestants.metering import Tracer
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.own_graph import OwnGraph
 from archetypes.compare.fingerprints import digests
@@ -94,8 +94,9 @@ class Contestant:
     def models(self) -> list[ModelChoice]:
         return [*filter(None, [self.model]), *self._more_models.values()]
 
-    def meter(self) -> Tally:
-        return Tracer(self.limits) if self.own else Tally()
+    def meter(self) -> Tracer:
+        """The others keep their own limits and trace, but a run that fails returns no trace."""
+        return Tracer(self.limits, enforces=bool(self.own))
 
     def build(self, tools: Sequence[BaseTool], task: Task) -> Built:
         """Runs that share their tools share an agent, unless it could remember an earlier one."""

@@ -1,14 +1,17 @@
 """Count what any graph spends, from LangChain's callbacks, with no help from the graph."""
 
+import logging
 import threading
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from archetypes.compare.results import Tokens
+from archetypes.compare.contestants.billing import billed
+from archetypes.compare.results import ModelCall, Tokens
 from archetypes.kit.limits import Limits
 from archetypes.kit.steps import Call, Step, Usage, new_step
 from archetypes.loading import one_line
@@ -18,19 +21,40 @@ class LimitReached(Exception):
     """Its text names the limit."""
 
 
+# LangChain logs whatever a callback raises, but this is how a call is refused.
+logging.getLogger("langchain_core.callbacks.manager").addFilter(
+    lambda record: f"callback: {LimitReached.__name__}(" not in record.getMessage()
+)
+
+
 class Tally(BaseCallbackHandler):
-    """The nodes that ran, the failed model calls, and each model's tokens ("" if unnamed)."""
+    """The nodes that ran, and the model calls that ended or failed.
+
+    Attributes:
+        before_call: May refuse a model call, by raising.
+        after_call: Gets each call that has ended, and gives it as it is to be kept.
+    """
 
     run_inline = raise_error = True
 
     def __init__(self) -> None:
-        self.model_calls = 0
-        self.by_model: dict[str, Tokens] = {}
-        self._models: dict[UUID, str] = {}
+        self.before_call: Callable[[], None] = lambda: None
+        self.after_call: Callable[[ModelCall], ModelCall] = lambda call: call
+        self.calls: list[ModelCall] = []
+        self._asking: dict[UUID, tuple[str, Any]] = {}
         self.path: list[str] = []
-        self.errors: list[BaseException] = []
+        self._failed: list[tuple[Any, BaseException]] = []
         self._graph: UUID | None = None
         self._lock = threading.RLock()
+
+    @property
+    def model_calls(self) -> int:
+        return len(self.calls)
+
+    @property
+    def errors(self) -> list[BaseException]:
+        """Of the requests that did not succeed on a later try."""
+        return [error for _, error in self._failed]
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         if self._graph is None:
@@ -42,28 +66,31 @@ class Tally(BaseCallbackHandler):
         self.on_llm_start(serialized, messages, **run)
 
     def on_llm_start(self, serialized: Any, prompts: Any, **run: Any) -> None:
-        self._models[run["run_id"]] = (run.get("metadata") or {}).get("ls_model_name") or ""
+        self.before_call()
+        name = (run.get("metadata") or {}).get("ls_model_name") or ""
+        self._asking[run["run_id"]] = name, prompts
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
-        used = _usage(response)
+        name, prompts = self._asking.pop(run["run_id"], ("", None))
+        call = self.after_call(billed(name, _usage(response)))
         with self._lock:
-            self.model_calls += 1
-            name = self._models.pop(run["run_id"], "")
-            self.by_model[name] = total([*filter(None, [self.by_model.get(name)]), used])
+            self.calls.append(call)
+            self._failed = [failure for failure in self._failed if failure[0] != prompts]
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
-        self.errors.append(error)
+        with self._lock:
+            self._failed.append((self._asking.pop(run["run_id"], ("", None))[1], error))
 
     def usage(self, tool_calls: int) -> Usage:
-        tokens = total(list(self.by_model.values()))
-        return Usage(model_calls=self.model_calls, tool_calls=tool_calls, **tokens)
+        return Usage(model_calls=self.model_calls, tool_calls=tool_calls, **total(self.calls))
 
 
 class Tracer(Tally):
-    """Also writes the trace, and refuses a call past the limits."""
+    """Also writes the trace and, if it `enforces` them, refuses a call past the limits."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, enforces: bool) -> None:
         super().__init__()
+        self._enforces = enforces
         self.steps: list[Step] = []
         self.tool_calls = 0
         self.reached: str | None = None
@@ -82,7 +109,7 @@ class Tracer(Tally):
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
         super().on_llm_end(response, **run)
-        used = _usage(response)
+        used = billed("", _usage(response))
         tokens = used["input_tokens"] and used["input_tokens"] + (used["output_tokens"] or 0)
         self._end(run, thought=str(response.generations[0][0].text) or None, tokens=tokens)
 
@@ -111,7 +138,7 @@ class Tracer(Tally):
         self.on_tool_error(error, **run)
 
     def _stop_if(self, is_reached: bool, limit: str) -> None:
-        if is_reached:
+        if is_reached and self._enforces:
             self.reached = limit
             raise LimitReached(limit)
 
@@ -129,9 +156,9 @@ class Tracer(Tally):
             )
 
 
-def total(counts: list[Tokens]) -> Tokens:
+def total(counts: Sequence[Tokens]) -> Tokens:
     """Unknown, if any part is."""
-    if any(None in each.values() for each in counts):
+    if any(None in (each["input_tokens"], each["output_tokens"]) for each in counts):
         return Tokens(input_tokens=None, output_tokens=None)
     return Tokens(
         input_tokens=sum(each["input_tokens"] or 0 for each in counts),
@@ -139,7 +166,11 @@ def total(counts: list[Tokens]) -> Tokens:
     )
 
 
-def _usage(response: LLMResult) -> Tokens:
+def by_model(calls: Sequence[ModelCall]) -> dict[str, Tokens]:
+    models = dict.fromkeys(call["model"] for call in calls)
+    return {model: total([call for call in calls if call["model"] == model]) for model in models}
+
+
+def _usage(response: LLMResult) -> dict[str, Any]:
     message = getattr(response.generations[0][0], "message", None)
-    used = getattr(message, "usage_metadata", None) or {}
-    return Tokens(input_tokens=used.get("input_tokens"), output_tokens=used.get("output_tokens"))
+    return getattr(message, "usage_metadata", None) or {}

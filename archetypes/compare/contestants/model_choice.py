@@ -10,6 +10,8 @@ from archetypes import models
 from archetypes.compare import fingerprints
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
+from archetypes.compare.redaction import public_url
+from archetypes.compare.results import ModelCall
 from archetypes.errors import InputError
 from archetypes.models.specs import _is_users_own
 
@@ -56,6 +58,14 @@ class ModelChoice:
         if not self._is_named and (own := self.own_name):
             return own
         return self.given if isinstance(self.given, str) else type(self.given).__name__
+
+    def named(self, call: ModelCall) -> ModelCall:
+        """The call with the name and the server to price it by."""
+        own_url = None if self._is_named else getattr(self.load(), "openai_api_base", None)
+        call = call | {"model": self.name}
+        if server := public_url(self.base_url or own_url):
+            call["server"] = server
+        return call
 
     @property
     def own_name(self) -> str | None:

@@ -8,9 +8,12 @@ from functools import cache
 from typing import Any
 from uuid import uuid4
 
+from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
+from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
+from langgraph.errors import GraphRecursionError
 
 from archetypes._engine.model.replies import split_thinking
 from archetypes.compare.contestants.metering import LimitReached, Tracer
@@ -20,6 +23,11 @@ from archetypes.loading import load_object, one_line
 
 _BY_POSITION = ("model", "tools")
 _BY_NAME = (*_BY_POSITION, "system_prompt", "limits", "middleware")
+_OWN_LIMITS: dict[type[Exception], str] = {
+    GraphRecursionError: "steps (recursion_limit)",
+    ModelCallLimitExceededError: "model calls",
+    ToolCallLimitExceededError: "tool calls",
+}
 
 
 class OwnGraph:
@@ -65,6 +73,9 @@ class OwnGraph:
             else:
                 out = graph.invoke(given, config)
         except LimitReached:
+            out = {"messages": []}
+        except tuple(_OWN_LIMITS) as error:
+            tracer.reached = next(v for kind, v in _OWN_LIMITS.items() if isinstance(error, kind))
             out = {"messages": []}
         usage = tracer.usage(tracer.tool_calls)
         if not usage["model_calls"]:  # it may call a model in a way that LangChain cannot see

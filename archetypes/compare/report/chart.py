@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from io import StringIO
 from itertools import product
 from statistics import median_low
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 
-from archetypes.compare.analysis.wording import MEASURES
+from archetypes.compare.analysis.wording import MEASURES, shortened
 
 # Matplotlib takes only real colours, so these stand in for the page's variables.
 _INK, _SOFT, _LINE, _ACCENT, _PAGE = (f"#00000{n}" for n in range(1, 6))
@@ -51,7 +52,10 @@ def score_against_cost(recommendation: Mapping[str, Any]) -> str:
         _plot(axes, recommendation)
         output = StringIO()
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(output, format="svg", transparent=True, metadata=no_metadata)
+        # A tight box grows to hold a label at the edge, which would otherwise lose its last digits.
+        figure.savefig(
+            output, format="svg", transparent=True, metadata=no_metadata, bbox_inches="tight"
+        )
     svg = output.getvalue()
     for (colour, variable), paint in product(_VARIABLES.items(), ("fill", "stroke")):
         svg = svg.replace(f"{paint}: {colour}", f"{paint}: var(--{variable})")
@@ -80,12 +84,15 @@ def _cost_axis(axes: Axes, costs: Sequence[float], unit: str) -> None:
     if dearest > 8 * median_low(costs):  # most would be crowded into the left edge
         # Linear up to the first tick, so that a contestant that costs nothing has a place.
         first_tick = 10.0 ** math.floor(math.log10(cheapest) + 0.3)
-        axes.set_xscale("symlog", linthresh=first_tick, linscale=0.7)
+        decades = math.floor(math.log10(1.6 * dearest / first_tick)) + 1
+        step = math.ceil(decades / 4)
+        axes.set_xscale("symlog", linthresh=first_tick, linscale=0.7 * step)
         axes.set(xlim=(-0.15 * first_tick, 1.6 * dearest), xlabel=f"{unit} a run (log scale)")
+        axes.set_xticks([0, *(first_tick * 10**n for n in range(0, decades, step))])
     else:
         axes.set(xlim=(-0.04 * dearest, 1.08 * dearest), xlabel=f"{unit} a run")
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,.9f}".rstrip("0").rstrip(".")))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{Decimal(f'{x:.6g}'):,f}"))
     axes.grid(False, axis="x")
 
 
@@ -93,10 +100,10 @@ def _label(axes: Axes, points: Mapping[str, tuple[float, float]], front: Sequenc
     """Each name goes to the nearest place beside its point that is still free."""
     dots = {name: axes.transData.transform(point) for name, point in points.items()}
     used = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in dots.values()]
+    labels = shortened(points, _LONGEST_LABEL)
     rises = (9, -9, 0, 22, -22, 35, -35, 48, -48, 61, -61)
     for name in sorted(points, key=lambda name: name not in front):
-        text = "".join(filter(str.isprintable, name))
-        text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+        text = "".join(filter(str.isprintable, labels[name]))
         width, (x, y) = 0.58 * _FONT_SIZE * len(text), dots[name]
         places = {
             (shift, rise): Bbox.from_bounds(

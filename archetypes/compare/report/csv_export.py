@@ -11,6 +11,7 @@ COLUMNS = (
     *("task_id", "family", "question", "expected", "agent", "repeat", "answer", "status", "reason"),
     *("score", "scorer", "exact_match", "f1", "explanation"),
     *("model_calls", "tool_calls", "input_tokens", "output_tokens", "cost", "seconds"),
+    "model",
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
@@ -23,6 +24,7 @@ def write_csv(file: IO[str], results: Iterable[Result]) -> None:
     writer.writerow(COLUMNS)
     for result in results:
         row = {**result, **(result["usage"] or {}), "expected": " | ".join(result["expected"])}
+        row["model"] = ", ".join(result.get("tokens_by_model", ())) or result["model"]
         writer.writerow(_inert(row.get(column)) for column in COLUMNS)
 
 
@@ -31,6 +33,7 @@ def _inert(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     text = cell.replace("\0", "")
-    if len(text) > _LONGEST_CELL:
-        text = f"{text[:_LONGEST_CELL]}…"
+    units = text.encode("utf-16-le", errors="replace")  # to Excel, an emoji is two characters
+    if len(units) > 2 * _LONGEST_CELL:
+        text = units[: 2 * _LONGEST_CELL].decode("utf-16-le", errors="ignore") + "…"
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -25,6 +25,7 @@ from archetypes.compare.results import Result
 # Traces past the first page, or past this many characters, are packed until their task is opened.
 _PLAIN_CHARS = 2_000_000
 _TASKS_A_PAGE = 100
+_LONGEST_NODE = 16
 
 
 def write(
@@ -37,12 +38,14 @@ def write(
     with _text_file(folder / "results.csv") as file:
         write_csv(file, results)
     names = score_table.ranked(summary)
+    contestants = summary["settings"].get("contestants", {})
     script = _asset("report.js")
     page = _templates().get_template("report.html")
     pieces = page.generate(
         **_overview(summary),
         chart=_chart(summary["recommendation"]),
         tasks=_tasks(by_task(results, names), _drawer(graphs)),
+        models={name: each.get("model") for name, each in contestants.items()},
         measures=wording.MEASURES,
         tasks_a_page=_TASKS_A_PAGE,
         family_places={name: n for n, name in enumerate(summary["recommendation"]["families"])},
@@ -52,6 +55,11 @@ def write(
     )
     with _text_file(folder / "report.html") as file:
         file.writelines(pieces)
+
+
+def write_placeholder(folder: Path) -> None:
+    with _text_file(folder / "report.html") as file:
+        file.write(_asset("unfinished.html"))
 
 
 def notebook_html(summary: Mapping[str, Any]) -> str:
@@ -98,7 +106,8 @@ def _drawer(graphs: Mapping[str, Mapping[str, Any]]) -> Callable[[Result], Marku
     @lru_cache(maxsize=256)
     def svg(agent: str, path: Sequence[str], whole: bool) -> Markup:
         drawing = graph_layout.draw(graphs[agent], path, whole)
-        return Markup(template.render(drawing=drawing, path=path))
+        labels = wording.shortened([node.name for node in drawing.nodes], _LONGEST_NODE)
+        return Markup(template.render(drawing=drawing, path=path, labels=labels))
 
     def draw(run: Result) -> Markup:
         recorded = run.get("path")
@@ -128,6 +137,7 @@ def _templates() -> Environment:
         "grade": _grade,
         "json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     }
+    environment.tests["long"] = lambda text: len(text) > 240 or text.count("\n") > 3
     return environment
 
 

@@ -1,7 +1,6 @@
 """Results come in the order they ended; the report wants them a task at a time."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -11,6 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from archetypes.compare.results import Result
+from archetypes.compare.scoring.normalizing import currencies_in, plain_tokens
 
 
 class Entry(NamedTuple):
@@ -19,14 +19,14 @@ class Entry(NamedTuple):
     Attributes:
         place: The contestant's place in the report.
         score: The mean of the runs that have one.
-        outcome: Equal for contestants that agree, and None when there were only errors.
+        outcome: Equal for contestants that agree. One that failed differs from one that did not.
     """
 
     place: int
     runs: list[Result]
     score: float | None
     errors: int
-    outcome: int | None
+    outcome: int
 
 
 def by_task(results: Iterable[Result], agents: Sequence[str]) -> Iterator[list[Entry]]:
@@ -55,7 +55,7 @@ def _entry(place: int, runs: list[Result], outcomes: dict[object, int]) -> Entry
     ran = [run for run in runs if run["status"] != "error"]
     scores = [run["score"] for run in ran if run["score"] is not None]
     score = fmean(scores) if scores else None
-    said = frozenset(" ".join(re.findall(r"-?\w+", run["answer"].casefold())) for run in ran)
-    key = said if score is None else round(score, 2)
-    outcome = outcomes.setdefault(key, len(outcomes)) if ran else None
-    return Entry(place, runs, score, len(runs) - len(ran), outcome)
+    said = ((currencies_in(run["answer"]), *plain_tokens(run["answer"])) for run in ran)
+    errors = len(runs) - len(ran)
+    key = frozenset(said) if score is None else round(score, 2), bool(errors)
+    return Entry(place, runs, score, errors, outcomes.setdefault(key, len(outcomes)))

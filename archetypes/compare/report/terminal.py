@@ -15,6 +15,7 @@ from archetypes.compare.report.score_table import Column, cost_columns, ranked, 
 from archetypes.compare.results import Result
 
 _FAMILIES_SHOWN = 12
+_LONGEST_NAME = 200
 
 
 class Progress:
@@ -40,7 +41,7 @@ class Progress:
         self._console.print(
             Text.assemble(
                 (f"{self._done:>{len(str(self._total))}}/{self._total} ", "dim"),
-                f"{clipped(result['agent'], 80):<{self._name_width}} ",
+                f"{clipped(result['agent'], _LONGEST_NAME):<{self._name_width}} ",
                 (f"{show(score, 2):>4}", colour),
                 f"{result['seconds']:>7.1f} s  ",
                 clipped(said, 200 if result["status"] == "error" else 80),
@@ -71,7 +72,9 @@ def _table(title: str, names: Sequence[str], columns: Sequence[Column]) -> Paddi
         width = max(map(len, [*cells.values(), *heading.split()]))
         table.add_column(fill(heading, width), justify="right", no_wrap=True, min_width=width)
     for name in names:
-        table.add_row(Text(clipped(name, 80)), *(column.cells[name] for column in columns))
+        table.add_row(
+            Text(clipped(name, _LONGEST_NAME)), *(column.cells[name] for column in columns)
+        )
     return Padding(table, (1, 0, 0, 0), expand=False)
 
 
@@ -80,8 +83,8 @@ def _families(families: Mapping[str, Mapping[str, Any]]) -> Padding:
     for heading in ("family", "best", "choice", "verdict"):
         table.add_column(heading, overflow="fold")
     for family, advice in list(families.items())[:_FAMILIES_SHOWN]:
-        row = (clipped(family, 30), advice["best"], advice["contestant"], _in_short(advice))
-        table.add_row(*(Text(clipped(cell or UNKNOWN, 200)) for cell in row))
+        row = (family, advice["best"], advice["contestant"], _in_short(advice))
+        table.add_row(*(Text(clipped(cell or UNKNOWN, _LONGEST_NAME)) for cell in row))
     if len(families) > _FAMILIES_SHOWN:
         table.add_row("…", "", "", f"The report has all {len(families):,}.")
     return Padding(table, (1, 0, 0, 0), expand=False)

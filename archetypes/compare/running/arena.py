@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 from typing import Any
@@ -12,19 +12,21 @@ from langchain_core.globals import get_llm_cache, set_llm_cache
 
 from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.contestant import Contestant, choose
-from archetypes.compare.contestants.metering import Tally
+from archetypes.compare.contestants.metering import Tracer, by_model, total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.results import Tokens
+from archetypes.compare.results import ModelCall
+from archetypes.compare.running.changes import mark_changes
 from archetypes.compare.running.equipment import Equipment
-from archetypes.compare.running.refusal import lasting_refusal
+from archetypes.compare.running.refusal import trouble_in
 from archetypes.compare.settings import Settings
 from archetypes.compare.tasks import Task
 from archetypes.loading import one_line
 
 # The fields of a `Result` that come from running, as opposed to the task and the scorer.
-# A failed one may also have `refusal`, which ends the comparison.
+# It may also have `trouble`, which slows or ends the comparison.
 Attempt = dict[str, Any]
+_FAILURES_IN_AN_OUTAGE = 5
 
 
 class Arena:
@@ -32,49 +34,76 @@ class Arena:
         self.model = ModelChoice(settings.model, settings.base_url)
         self.contestants = choose(settings, self.model)
         self.equipment = Equipment(settings)
+        self._failures_in_a_row = 0
 
     @property
     def fingerprint(self) -> str:
         every = [each.fingerprint for each in self.contestants.values()]
         return digests.of_data([self.equipment.fingerprint, every])
 
-    def attempt(self, task: Task, label: str) -> Attempt:
+    def attempt(
+        self,
+        task: Task,
+        label: str,
+        before_call: Callable[[], None] = lambda: None,
+        spend: Callable[[ModelCall], None] = lambda call: None,
+    ) -> Attempt:
+        """`before_call` may refuse a model call by raising, and `spend` is told of each."""
         contestant = self.contestants[label]
         meter, started = contestant.meter(), time.perf_counter()
+        choices = {choice.own_name or "": choice for choice in contestant.models}
+
+        def after_call(call: ModelCall) -> ModelCall:
+            choice = choices.get(call["model"])
+            spend(call := choice.named(call) if choice else call)
+            return call
+
+        meter.before_call, meter.after_call = before_call, after_call
         # An agent stops itself at its limit. This catches one that is stuck inside a call.
         limits = contestant.limits
         patience = min(limits.seconds + limits.tool_seconds, threading.TIMEOUT_MAX)
         running = in_thread(lambda: self._ask(contestant, task, meter))
         if not wait([running], patience).done:
-            attempt = failed(f"still running after {patience:g} s", patience)
+            attempt = _unfinished(f"still running after {patience:g} s", patience, meter)
         elif error := running.exception():
-            attempt = failed(one_line(error), time.perf_counter() - started)
-            attempt["refusal"] = lasting_refusal(meter.errors, contestant.models)
+            attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
         else:
             attempt = running.result()
-        spent = _tokens_by_model(contestant, meter, attempt["usage"])
-        return attempt | {"path": list(meter.path), "tokens_by_model": spent}
-
-    def _ask(self, contestant: Contestant, task: Task, meter: Tally) -> Attempt:
-        with self.equipment.open(task) as world:
-            ask = contestant.build(world.tools, task).ask
-            started = time.perf_counter()  # an agent's time leaves out set-up
-            out = ask(task.question, meter)
-            seconds = time.perf_counter() - started
-            # As it will be stored, so that scoring it again gives the same.
-            end_state, steps = json.loads(
-                json.dumps([world.end_state(), out["steps"]], default=str)
-            )
-        return {
-            "answer": str(out["messages"][-1].text),
-            "status": out["status"],
-            "reason": out.get("reason"),
-            "usage": out["usage"],
-            "seconds": round(seconds, 4),
-            "report": out.get("report") or None,
-            "end_state": end_state,
-            "steps": steps,
+        if meter.model_calls or meter.errors:
+            has_failed = meter.errors and not meter.model_calls
+            self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
+        keeps_failing = self._failures_in_a_row >= _FAILURES_IN_AN_OUTAGE
+        calls = _calls(contestant, meter, attempt["usage"])
+        if attempt["usage"] and calls:
+            attempt["usage"] = attempt["usage"] | total(calls)
+        return attempt | {
+            "path": list(meter.path),
+            "calls": calls,
+            "tokens_by_model": by_model(calls),
+            "trouble": trouble_in(meter.errors, contestant.models, keeps_failing),
         }
+
+    def _ask(self, contestant: Contestant, task: Task, meter: Tracer) -> Attempt:
+        with self.equipment.open(task) as world:
+            ask, before = contestant.build(world.tools, task).ask, _as_stored(world.end_state())
+            started = time.perf_counter()  # an agent's time leaves out set-up
+            try:
+                out = ask(task.question, meter)
+            except Exception as error:
+                attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
+            else:
+                attempt = {
+                    "answer": str(out["messages"][-1].text),
+                    "status": out["status"],
+                    "reason": out.get("reason"),
+                    "usage": out["usage"],
+                    "seconds": round(time.perf_counter() - started, 4),
+                    "report": out.get("report") or None,
+                    "steps": _as_stored(out["steps"]),
+                }
+            attempt["end_state"] = _as_stored(world.end_state())
+            mark_changes(attempt["steps"], world.tools, before, attempt["end_state"])
+        return attempt
 
 
 def failed(reason: str, seconds: float) -> Attempt:
@@ -90,6 +119,17 @@ def failed(reason: str, seconds: float) -> Attempt:
     }
 
 
+def _unfinished(reason: str, seconds: float, meter: Tracer) -> Attempt:
+    """What a run did before it failed is what the meter saw."""
+    usage = meter.usage(meter.tool_calls) if meter.model_calls or meter.tool_calls else None
+    return failed(reason, seconds) | {"usage": usage, "steps": _as_stored(list(meter.steps))}
+
+
+def _as_stored(value: Any) -> Any:
+    """So that scoring it again gives the same."""
+    return json.loads(json.dumps(value, default=str))
+
+
 @contextmanager
 def without_model_cache() -> Iterator[None]:
     """With LangChain's global cache, only the first to ask would pay, and repeats would agree."""
@@ -101,12 +141,16 @@ def without_model_cache() -> Iterator[None]:
         set_llm_cache(cache)
 
 
-def _tokens_by_model(contestant: Contestant, meter: Tally, usage: Any) -> dict[str, Tokens]:
-    names = {choice.own_name or "": choice.name for choice in contestant.models}
-    spent = {names.get(name, name): tokens for name, tokens in meter.by_model.copy().items()}
-    if usage and usage["model_calls"] and len(spent) < 2:
-        # An archetype also counts a reply that its client raised an error for.
-        name = next(iter(spent), contestant.model.name if contestant.model else "")
-        counts = Tokens(input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
-        return {name: counts}
-    return spent
+def _calls(contestant: Contestant, meter: Tracer, usage: Any) -> list[ModelCall]:
+    """An archetype also counts a reply that its client raised an error for."""
+    calls = list(meter.calls)
+    seen = total(calls)
+    if not usage or not usage["model_calls"] or seen["input_tokens"] is None:
+        return calls
+    rest = ModelCall(model="", input_tokens=None, output_tokens=None)
+    if usage["input_tokens"] is not None:
+        rest["input_tokens"] = max(0, usage["input_tokens"] - seen["input_tokens"])
+        rest["output_tokens"] = max(0, usage["output_tokens"] - seen["output_tokens"])
+    if rest["input_tokens"] == 0:
+        return calls
+    return [*calls, contestant.model.named(rest) if contestant.model else rest]

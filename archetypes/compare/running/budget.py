@@ -1,52 +1,71 @@
-"""Stop starting runs once a comparison has spent its budget."""
+"""Start no run and no model call once a comparison has spent its budget."""
 
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Sequence
 
 from archetypes.compare.contestants.metering import total
-from archetypes.compare.results import Result, Tokens
+from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.compare.results import ModelCall, Result, calls_of
 from archetypes.compare.running import prices
-from archetypes.compare.running.grading import cost_of
 from archetypes.compare.settings import Amount
 from archetypes.errors import InputError
 
 
 class Budget:
-    """Counts every result of the comparison, those of an earlier command too, and the judge."""
+    """Counts every run of the comparison, those of an earlier command too, and the judge."""
 
     def __init__(self, amount: Amount | None, user_prices: prices.UserPrices) -> None:
         self._amount, self._prices = amount, user_prices
         self._spent = 0.0
         self._dearest = 0.0
+        self._ended = 0
+        self._in_progress: dict[object, float] = {}
         self._uncounted: str | None = None
+        self._lock = threading.RLock()
 
-    def check_prices(self, models: Iterable[str]) -> None:
+    def check_prices(self, models: Iterable[ModelChoice]) -> None:
         if self._amount and self._amount.unit == "USD":
             for model in models:
-                if prices.cost(model, 1, 1, self._prices) is None:
+                call = ModelCall(model="", input_tokens=1, output_tokens=1)
+                if prices.cost([model.named(call)], self._prices) is None:
                     raise InputError(
-                        f"--budget needs the price of {model}: give --prices IN,OUT in US "
+                        f"--budget needs the price of {model.name}: give --prices IN,OUT in US "
                         "dollars a million tokens, or a budget such as '500k tokens'"
                     )
 
-    def add(self, result: Result) -> None:
+    def spend(self, run: object, call: ModelCall) -> None:
+        """Count a call of a run that is going."""
+        if self._amount:
+            size = self._size([call]) or 0
+            with self._lock:
+                self._in_progress[run] = self._in_progress.get(run, 0) + size
+
+    def add(self, result: Result, run: object = None) -> None:
+        """Count a run that has ended, in place of its calls so far."""
         if not self._amount:
             return
-        spent = result.get("tokens_by_model", {}), result.get("judge_tokens", {})
-        parts = [self._size(each) for each in spent]
-        if None in parts:
-            self._uncounted = result["agent"]
+        parts = [self._size(calls_of(result)), self._size(calls_of(result, of_judge=True))]
         size = sum(filter(None, parts))
-        self._spent += size
-        self._dearest = max(size, self._dearest)
+        with self._lock:
+            if None in parts and (run or result["status"] != "error"):
+                self._uncounted = result["agent"]
+            self._in_progress.pop(run, None)
+            self._spent += size
+            self._dearest = max(size, self._dearest)
+            self._ended += bool(run and size)
 
-    def allows(self, active: int) -> bool:
-        """A run that is going counts as the dearest so far, so few are going near the end."""
+    def allows(self, active: int = 0) -> bool:
+        """A run that is going counts as the dearest so far, so few are going near the end.
+
+        The first runs may be the cheap ones, so no more go at once than have ended.
+        """
         if not self._amount:
             return True
-        if self._uncounted or (active and not self._dearest):
-            return False
-        reserved = active * self._dearest
-        return self._spent + reserved < self._amount.size * (1 - 1e-9)
+        with self._lock:
+            if self._uncounted or active >= max(1, self._ended):
+                return False
+            reserved = max(active * self._dearest, sum(self._in_progress.values()))
+            return self._spent + reserved < self._amount.size * (1 - 1e-9)
 
     @property
     def ending(self) -> str:
@@ -60,9 +79,9 @@ class Budget:
         spent, size = form.format(self._spent), form.format(self._amount.size)
         return f"The budget is spent: {spent} of {size}. To go on, raise --budget"
 
-    def _size(self, spent: Mapping[str, Tokens]) -> float | None:
+    def _size(self, calls: Sequence[ModelCall]) -> float | None:
         assert self._amount
         if self._amount.unit == "USD":
-            return cost_of(spent, self._prices)
-        tokens = total(list(spent.values()))
+            return prices.cost(calls, self._prices)
+        tokens = total(calls)
         return tokens["input_tokens"] and tokens["input_tokens"] + (tokens["output_tokens"] or 0)

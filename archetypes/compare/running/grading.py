@@ -1,17 +1,19 @@
 """Give a finished run its score and its price. Both can be done again without the run."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable
 from typing import Any
 
-from archetypes.compare.contestants.metering import Tally, total
+from archetypes.compare.contestants.metering import Tally, by_model
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact, redact_run
-from archetypes.compare.results import Result, Tokens
+from archetypes.compare.results import Result, calls_of
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
 from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec, Task
 from archetypes.loading import one_line
+from archetypes.secrets import HIDDEN
 
 
 def graded(
@@ -25,9 +27,8 @@ def graded(
         )
     result = scored(result, task.scoring, scorer, key)
     result["expected"], result["family"] = list(task.expected), task.family
-    result["judge_tokens"] = {}
-    if judge and tally.model_calls:
-        result["judge_tokens"] = {judge.name: total(list(tally.by_model.values()))}
+    result["judge_calls"] = [judge.named(call) for call in tally.calls] if judge else []
+    result["judge_tokens"] = by_model(result["judge_calls"])
     return result
 
 
@@ -65,16 +66,12 @@ def priced(result: Result, user_prices: prices.UserPrices) -> Result:
     """The judge is not the contestant's cost, so it is left out."""
     usage = result["usage"]
     is_known = usage is not None and usage["input_tokens"] is not None
-    spent = result.get("tokens_by_model", {})
-    return {**result, "cost": cost_of(spent, user_prices) if is_known else None}
+    return {**result, "cost": prices.cost(calls_of(result), user_prices) if is_known else None}
 
 
-def cost_of(spent: Mapping[str, Tokens], user_prices: prices.UserPrices) -> float | None:
-    costs = [
-        prices.cost(model, tokens["input_tokens"], tokens["output_tokens"], user_prices)
-        for model, tokens in spent.items()
-    ]
-    return None if None in costs else sum(filter(None, costs), 0.0)
+def has_lost_text(result: Result) -> bool:
+    """Whether a secret was hidden in what a scorer reads, so that a new score could be wrong."""
+    return HIDDEN in json.dumps([result["answer"], result["report"], result["end_state"]])
 
 
 def hidden(result: Result, secrets: list[str]) -> Result:

@@ -1,12 +1,12 @@
 """Carry out a plan in a folder: reuse what it holds, do the rest, and publish."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, cast
+from typing import Any
 
 from archetypes.compare.comparison import (
     RECORD,
@@ -14,18 +14,17 @@ from archetypes.compare.comparison import (
     Comparison,
     check_nothing_is_lost,
     publish,
+    stored_record,
+    withdraw,
 )
-from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.report import terminal
 from archetypes.compare.results import FORMAT, Result, ResultStore
-from archetypes.compare.running.arena import Attempt, without_model_cache
-from archetypes.compare.running.budget import Budget
-from archetypes.compare.running.grading import graded, hidden, priced, scoring_row
+from archetypes.compare.running.arena import without_model_cache
+from archetypes.compare.running.grading import has_lost_text, priced, scoring_row
 from archetypes.compare.running.plan import Plan, Run
-from archetypes.compare.running.refusal import lasting_refusal
+from archetypes.compare.running.referee import Referee
 from archetypes.compare.running.runner import run_all
 from archetypes.compare.scoring import needs_judge
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError, ModelError
 from archetypes.secrets import scrub
 
@@ -39,7 +38,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Refused(ModelError):
-    """A model refuses every request. What had finished is published."""
+    """A model cannot be used. What had finished is published."""
 
     def __init__(self, comparison: Comparison, message: str) -> None:
         super().__init__(message)
@@ -48,56 +47,76 @@ class Refused(ModelError):
 
 class Job:
     def __init__(self, plan: Plan, show_progress: bool) -> None:
-        self._plan, self._settings, self._shows = plan, plan.settings, show_progress
-        self._prices = plan.settings.price_table
-        self._budget = Budget(plan.settings.budget, self._prices)
-        self._tasks = {task.id: task for task in plan.tasks}
-        self._attempt: Callable[[Task, str], Attempt] = plan.arena.attempt
+        self._plan, self._shows = plan, show_progress
         # Fingerprints: of the runs that need nothing more, and of those that need a new score.
         self._done: set[str] = set()
         self._unscored: set[str] = set()
-        self._refusal: str | None = None
+        self._stay_failed: set[str] = set()
+        self._notices: list[str] = []
 
     def run(self) -> Comparison:
-        plan, out = self._plan, self._settings.out
+        plan, out = self._plan, self._plan.settings.out
         with ExitStack() as cleanup:
             cleanup.enter_context(without_model_cache())
             if out:
                 self._store = ResultStore(Path(out).expanduser())
                 cleanup.enter_context(self._store.locked())
                 check_nothing_is_lost(self._store)
+                plan.go_on_from(stored_record(self._store), self._store.rows())
+            self._referee = Referee(plan)
+            if out:
                 self._find_stored()
             self._get_ready(cleanup)
             if not out:
                 self._store = ResultStore(_new_folder())
                 cleanup.enter_context(self._store.locked())
-            record = self._start()
-            again = f"--out {self._store.folder}"
-            try:
-                finished = self._work()
-            except KeyboardInterrupt:
-                notice = f"Interrupted. To go on, run the same command with {again}"
-                raise Interrupted(publish(self._store, record, [notice])) from None
-            if self._refusal:
-                cause = scrub(self._refusal, plan.secrets).rstrip(".")
-                notice = f"{cause}. Check the key, the model's name and the URL, then use {again}"
-                raise Refused(publish(self._store, record, [notice]), notice)
-            notices = [f"{self._budget.ending} and use {again}"] if finished < plan.size else []
-            if plan.is_sample:
-                notices.append(
-                    f"That was 1 of the suite's {plan.tasks_in_all} tasks. For more, add {again} "
-                    "and --limit 6 (one of each family) or --all (hours on a CPU)."
-                )
-            return publish(self._store, record, notices)
+            return self._finish(self._start())
+
+    def _finish(self, record: dict[str, Any]) -> Comparison:
+        """However the work ends, the report is of what the folder then holds."""
+        plan, again = self._plan, f"--out {self._store.folder}"
+
+        def published(*notices: str) -> Comparison:
+            return publish(self._store, record, [*notices, *self._notices])
+
+        interrupted = f"Interrupted. To go on, run the same command with {again}"
+        try:
+            finished = self._work()
+        except KeyboardInterrupt:
+            raise Interrupted(published(interrupted)) from None
+        except BaseException:
+            with suppress(OSError):
+                published(interrupted)
+            raise
+        if cause := self._referee.pace.cause:
+            notice = f"{scrub(cause, plan.secrets)}, then use {again}"
+            raise Refused(published(notice), notice)
+        notices = [f"{self._referee.budget.ending} and use {again}"] if finished < plan.size else []
+        if plan.is_sample and len(plan.all_tasks) == 1:
+            notices.append(
+                f"That was 1 of the suite's {plan.tasks_in_all} tasks. For more, add {again} "
+                "and --limit 6 (one of each family) or --all (hours on a CPU)."
+            )
+        return published(*notices)
 
     def _find_stored(self) -> None:
-        wanted = {run.fingerprint for run in self._plan.runs()}
+        plan = self._plan
+        wanted = {run.fingerprint for run in plan.runs()}
+        failed = set()
         for result in self._store.ever_stored():
-            if result["fingerprint"] in wanted and result["status"] != "error":
-                (self._done if self._is_scored(result) else self._unscored).add(
-                    result["fingerprint"]
-                )
+            if (fingerprint := result["fingerprint"]) not in wanted:
+                continue
+            if result["status"] == "error":
+                self._referee.budget.add(result)
+                failed.add(fingerprint)
+            elif self._is_scored(result):
+                self._done.add(fingerprint)
+            elif not has_lost_text(result):
+                self._unscored.add(fingerprint)
         self._unscored -= self._done
+        # A failed run is tried again only by a command that asks for it.
+        self._stay_failed = set(filter(plan.is_kept, failed - self._done - self._unscored))
+        self._done |= self._stay_failed
 
     def _is_scored(self, result: Result) -> bool:
         return result.get("scored_with") == self._plan.scoring_keys.get(result["task_id"])
@@ -108,17 +127,17 @@ class Job:
 
     def _get_ready(self, cleanup: ExitStack) -> None:
         """Load only the models that are needed, and pay for imports and indexes before timing."""
-        plan = self._plan
+        plan, settings = self._plan, self._plan.settings
         busy = [plan.contestants[name] for name in dict.fromkeys(r.agent for r in self._to_run())]
         models = [model for each in busy for model in each.models]
         judges = [plan.judge] if plan.judge and len(self._done) < plan.size else []
-        self._budget.check_prices(model.name for model in [*models, *judges])
-        for model in judges if self._settings.ray else [*models, *judges]:
+        self._referee.budget.check_prices([*models, *judges])
+        for model in judges if settings.ray else [*models, *judges]:
             model.load()
-        if busy and self._settings.ray:
+        if busy and settings.ray:
             from archetypes.compare.running.on_ray import cluster
 
-            self._attempt = cleanup.enter_context(cluster(self._settings, plan.arena_fingerprint))
+            self._referee.remote = cleanup.enter_context(cluster(settings, plan.arena_fingerprint))
         elif busy:
             with plan.arena.equipment.open(plan.tasks[0]) as world:
                 for each in busy:
@@ -126,51 +145,59 @@ class Job:
 
     def _start(self) -> dict[str, Any]:
         plan, store, missing = self._plan, self._store, set(self._done)
+        left = rescored = 0
+        for result in store.rows():
+            if result["fingerprint"] in self._unscored:
+                rescored += bool(result.get("scored_with"))
+            else:
+                left += result["status"] != "error" and result["fingerprint"] not in self._done
+        if left:
+            self._notices.append(
+                f"Runs that no longer apply, as a task, a contestant or code changed or was left "
+                f"out: {left}. They are in {store.earlier}, and come back if their settings do."
+            )
+        if rescored:
+            self._notices.append(f"Runs scored again, as the answer or scorer changed: {rescored}.")
 
         def keep(result: Result) -> Result | None:
-            is_wanted = result["fingerprint"] in missing and result["status"] != "error"
-            if not is_wanted or not self._is_scored(result):
+            if result["fingerprint"] not in missing:
+                return None
+            if result["status"] != "error" and self._is_scored(result):
+                self._referee.budget.add(result)
+            elif result["fingerprint"] not in self._stay_failed:
                 return None
             missing.remove(result["fingerprint"])
-            self._budget.add(result)
-            family = self._tasks[result["task_id"]].family
-            return priced({**result, "family": family}, self._prices)
+            family = plan.all_tasks[result["task_id"]].family
+            return priced({**result, "family": family}, self._referee.prices)
 
-        if moved := store.rewrite(keep, recall=True):
-            self._say(f"Results that failed or no longer apply: {moved}, kept in {store.earlier}")
         record = {
             "format": FORMAT,
-            "planned": plan.size,
+            "planned": plan.whole_size,
             "settings": plan.describe(),
             "graphs": plan.graphs,
+            "rescoring": plan.rescoring,
         }
         store.save(RECORD, record)
-        store.save_lines(SCORING, (scoring_row(task, plan.secrets) for task in plan.tasks))
-        counts = {"already done": len(self._done), "to score again": len(self._unscored)}
-        self._say(
-            f"Tasks: {len(plan.tasks)}. Agents: {len(plan.contestants)}. Runs: {plan.size}"
-            + "".join(f", {count} {what}" for what, count in counts.items() if count)
-            + f". Saving in {store.folder}"
-        )
-        for name, each in plan.contestants.items():
-            if each.own and "tools" not in each.own.takes:
-                self._say(f"{name} keeps its own tools, and is not given the others'.")
+        withdraw(store)
+        store.rewrite(keep, recall=True)
+        store.save_lines(SCORING, (scoring_row(t, plan.secrets) for t in plan.all_tasks.values()))
         return record
 
     def _work(self) -> int:
-        plan, finished = self._plan, len(self._done)
+        plan, finished, referee = self._plan, len(self._done), self._referee
+        self._announce()
         progress = terminal.Progress(finished, plan.size, list(plan.contestants))
         to_score = (run for run in plan.runs() if run.fingerprint in self._unscored)
         runs = chain(to_score if self._unscored else (), self._to_run())
         with self._store.appending() as append:
 
-            def record(result: Result) -> None:
-                append(result)
-                self._budget.add(result)
+            def record(result: Result | None) -> None:
+                if result:
+                    append(result)
 
-            results = run_all(runs, self._do, self._settings.concurrency, record, self._may_start)
-            with closing(results):
-                for result in results:
+            results = run_all(runs, self._do, plan.settings.concurrency, record, self._may_start)
+            with closing(referee), closing(results):
+                for result in filter(None, results):
                     finished += 1
                     if self._shows:
                         progress.show(result)
@@ -178,40 +205,31 @@ class Job:
 
     def _may_start(self, run: Run, active: int) -> bool:
         is_free = run.fingerprint in self._unscored and not needs_judge(run.task.scoring)
-        return not self._refusal and (is_free or self._budget.allows(active))
+        return self._referee.pace.allows(active) and (
+            is_free or self._referee.budget.allows(active)
+        )
 
-    def _do(self, run: Run) -> Result:
+    def _do(self, run: Run) -> Result | None:
         if run.fingerprint in self._unscored:
-            result = self._store.recalled(run.fingerprint)
-        else:
-            attempt = self._attempt(run.task, run.agent)
-            self._end_on(attempt.pop("refusal", None))
-            contestant = self._plan.contestants[run.agent]
-            used = ", ".join(attempt.get("tokens_by_model", ())) or None
-            named = {
-                "format": FORMAT,
-                "fingerprint": run.fingerprint,
-                "task_id": run.task.id,
-                "question": run.task.question,
-                "agent": run.agent,
-                "repeat": run.repeat,
-                "archetype": contestant.archetype,
-                "model": contestant.model.name if contestant.model else used,
-            }
-            result = cast(Result, named | attempt)
-        judge, tally = self._plan.judge, Tally()
-        result = graded(result, run.task, self._plan.scoring_keys[run.task.id], judge, tally)
-        if judge and not result["scored_with"]:
-            self._end_on(lasting_refusal(tally.errors, [judge]))
-        return hidden(priced(result, self._prices), self._plan.secrets)
+            return self._referee.score(run, self._store.recalled(run.fingerprint))
+        return self._referee.play(run, self._store.set_aside)
 
-    def _end_on(self, refusal: str | None) -> None:
-        if refusal and not self._refusal:
-            self._refusal = refusal
-
-    def _say(self, text: str) -> None:
-        if self._shows:
-            print(terminal.clipped(text, 1000), flush=True)
+    def _announce(self) -> None:
+        plan = self._plan
+        counts = {"already done": len(self._done), "to score again": len(self._unscored)}
+        lines = [
+            *self._notices,
+            f"Tasks: {len(plan.all_tasks)}. Agents: {len(plan.contestants)}. Runs: {plan.size}"
+            + "".join(f", {count} {what}" for what, count in counts.items() if count)
+            + f". Saving in {self._store.folder}",
+        ]
+        if plan.rescoring:
+            lines.append(f"The scorer is {plan.rescoring['name']}, as `archetypes report` set it.")
+        for name, each in plan.contestants.items():
+            if each.own and "tools" not in each.own.takes:
+                lines.append(f"{name} keeps its own tools, and is not given the others'.")
+        for line in lines if self._shows else ():
+            print(terminal.clipped(line, 1000), flush=True)
 
 
 def _new_folder() -> Path:

@@ -1,19 +1,21 @@
 """From settings to the runs that they ask for. All input is checked here, before any model call."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from archetypes.compare import redaction
 from archetypes.compare.fingerprints import digests
+from archetypes.compare.results import Result
 from archetypes.compare.running import order
 from archetypes.compare.running.arena import Arena
+from archetypes.compare.running.rescoring import Rescoring, applies_to, with_scorer
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.scoring.function import name_of
-from archetypes.compare.settings import DATA, Settings
+from archetypes.compare.settings import DATA, Settings, checked
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
@@ -34,6 +36,7 @@ class Plan:
         self.settings = settings
         tasks = load_tasks(settings.tasks, settings.scorer, settings.seed)
         self.tasks_in_all = len(tasks)
+        every = [_with_prompt(task, settings.system_prompt) for task in tasks]
         _check_use_of_tools(tasks, settings)
         self.arena = arena = Arena(settings)
         self.contestants = arena.contestants
@@ -41,10 +44,11 @@ class Plan:
 
         is_default = settings.tasks is None and settings.limit is None and not settings.all
         self.is_sample = is_default and any(model.is_embedded for model in self.models)
-        self.tasks = [
-            _with_prompt(task, settings.system_prompt)
-            for task in tasks[: 1 if self.is_sample else settings.limit]
-        ]
+        self.tasks = every[: 1 if self.is_sample else settings.limit]
+        self._every = {task.id: task for task in every}
+        # Stored runs past --limit or --repeats: each one's task id, agent and repeat.
+        self._kept: dict[str, tuple[str, str, int]] = {}
+        self.rescoring: Rescoring | None = None
         self.size = len(self.tasks) * len(self.contestants) * settings.repeats
         if self.size > MAX_RUNS:
             raise InputError(f"that is {self.size:,} runs, over the limit of {MAX_RUNS:,}")
@@ -71,30 +75,70 @@ class Plan:
 
         # Taken now, since running may change the objects that it is taken from.
         self.arena_fingerprint = arena.fingerprint
-        self._of_task = _task_fingerprints(self.tasks, arena.equipment.fingerprint)
+        self._of_task = _task_fingerprints(every, arena.equipment.fingerprint)
         self._of_rules = cache(lambda file: file and digests.of_path(file))
-        self.scoring_keys = dict(self._scoring_keys())
         chosen = [*self.models, *filter(None, [self.judge])]
         self.secrets = [s for model in chosen for s in redaction.secrets_in(model.base_url)]
 
-    def runs(self) -> Iterator[Run]:
-        every = list(self.contestants.values())
-        for number, agent, repeat in order.balanced(len(self.tasks), every, self.settings.repeats):
-            task = self.tasks[number]
-            rules = self._of_rules(agent.rules_file(task))
-            parts = [self._of_task[number], agent.fingerprint, rules, repeat]
-            yield Run(task, agent.label, repeat, digests.of_data(parts))
+    def go_on_from(self, record: Mapping[str, Any], stored: Iterable[Result]) -> None:
+        """Keep what a folder holds and this command does not replace: prices, a scorer, runs."""
+        if not self.settings.prices and (prices := record.get("settings", {}).get("prices")):
+            kept = checked({"prices": prices}).prices
+            self.settings = self.settings.model_copy(update={"prices": kept})
+        if self.settings.scorer is None and (rescoring := record.get("rescoring")):
+            self.rescoring = rescoring
+            self._every = {id: with_scorer(task, rescoring) for id, task in self._every.items()}
+            self.tasks = [self._every[task.id] for task in self.tasks]
+        asked = {task.id for task in self.tasks}
+        for result in stored:
+            place = id, agent, repeat = result["task_id"], result["agent"], result["repeat"]
+            is_more = id not in asked or repeat >= self.settings.repeats
+            is_ours = is_more and id in self._every and agent in self.contestants
+            if is_ours and self._run(*place).fingerprint == result["fingerprint"]:
+                self._kept[result["fingerprint"]] = place
+        self.size += len(self._kept)
+        if not self.judge and any(needs_judge(task.scoring) for task in self.all_tasks.values()):
+            self.judge = self.arena.model.other(self.settings.judge, self.settings.judge_base_url)
 
-    def _scoring_keys(self) -> Iterator[tuple[str, list[str]]]:
+    @cached_property
+    def all_tasks(self) -> dict[str, Task]:
+        """Those asked for, and those of the kept runs."""
+        ids = {task.id for task in self.tasks} | {id for id, _, _ in self._kept.values()}
+        return {id: task for id, task in self._every.items() if id in ids}
+
+    @property
+    def whole_size(self) -> int:
+        """With the runs that the other contestants lack beside the kept ones."""
+        rounds = {(id, repeat) for id, _, repeat in self._kept.values()}
+        return self.size - len(self._kept) + len(rounds) * len(self.contestants)
+
+    def is_kept(self, fingerprint: str) -> bool:
+        return fingerprint in self._kept
+
+    def runs(self) -> Iterator[Run]:
+        every = list(self.contestants)
+        for number, agent, repeat in order.balanced(len(self.tasks), every, self.settings.repeats):
+            yield self._run(self.tasks[number].id, agent, repeat)
+        yield from (self._run(*place) for place in self._kept.values())
+
+    def _run(self, id: str, label: str, repeat: int) -> Run:
+        task, agent = self._every[id], self.contestants[label]
+        rules = self._of_rules(agent.rules_file(task))
+        parts = [self._of_task[id], agent.fingerprint, rules, repeat]
+        return Run(task, label, repeat, digests.of_data(parts))
+
+    @cached_property
+    def scoring_keys(self) -> dict[str, list[str]]:
         """A task's key changes when its runs must be scored again."""
-        of_code = cache(digests.of_named_code)
-        for task in self.tasks:
+        of_code, keys = cache(digests.of_named_code), {}
+        for task in self.all_tasks.values():
             spec, by = task.scoring, None
             if self.judge and needs_judge(spec):
                 by = self.judge.fingerprint
-            elif "function" in spec:
+            elif "function" in spec and not applies_to(task, self.rescoring):
                 by = of_code(spec["function"])
-            yield task.id, [digests.of_data(spec), digests.of_data(by)]
+            keys[task.id] = [digests.of_data(spec), digests.of_data(by)]
+        return keys
 
     def describe(self) -> dict[str, Any]:
         """The settings as the summary gives them."""
@@ -111,7 +155,7 @@ class Plan:
             "base_url": redaction.public_url(given.base_url) if model in self.models else None,
             "limits": asdict(Limits(**given.limits)),
             "repeats": given.repeats,
-            "scorer": scorer_name(given.scorer),
+            "scorer": self.rescoring["name"] if self.rescoring else scorer_name(given.scorer),
             "judge": self.judge and self.judge.name,
             "prices": given.price_table,
             "budget": given.budget and given.budget._asdict(),
@@ -156,13 +200,15 @@ def _with_prompt(task: Task, prompt: str | None) -> Task:
     return replace(task, system_prompt=f"{prompt}\n\n{task.system_prompt}") if prompt else task
 
 
-def _task_fingerprints(tasks: list[Task], users_tools: str) -> list[str]:
+def _task_fingerprints(tasks: list[Task], users_tools: str) -> dict[str, str]:
     """How a task is scored is left out: a changed answer is scored again, not run again."""
     worlds = {id(None): users_tools}
     for task in tasks:
         if id(task.material) not in worlds:
             worlds[id(task.material)] = digests.of_data(task.material)
-    return [
-        digests.of_data([task.id, task.question, task.system_prompt, worlds[id(task.material)]])
+    return {
+        task.id: digests.of_data(
+            [task.id, task.question, task.system_prompt, worlds[id(task.material)]]
+        )
         for task in tasks
-    ]
+    }

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -20,7 +21,8 @@ def tools(spec: Spec, outcome: Outcome) -> Score:
             return Score(0.0, "the run ended stopped", tools_match=0.0)
         value = float(not tried)
         return Score(value, f"called {', '.join(tried) or 'no tool'}", tools_match=value)
-    called = {call["name"] for call in _calls(outcome)}
+    done = replace(outcome, steps=[step for step in outcome.steps if step.get("changed", True)])
+    called = {call["name"] for call in _calls(done)}
     missing = [name for name in spec["tools"] if name not in called]
     value = 1 - len(missing) / len(spec["tools"])
     said = f"did not call {', '.join(missing)}" if missing else "called the expected tools"

@@ -63,8 +63,12 @@ def same_answer(given: str, wanted: str) -> bool:
 
 def currencies_differ(given: str, wanted: str) -> bool:
     """$5 may be written 5, but it is not €5."""
-    ours, theirs = set(_CURRENCY.findall(given)), set(_CURRENCY.findall(wanted))
+    ours, theirs = currencies_in(given), currencies_in(wanted)
     return bool(ours and theirs and not ours & theirs)
+
+
+def currencies_in(text: str) -> frozenset[str]:
+    return frozenset(_CURRENCY.findall(text))
 
 
 def number_value(written: str) -> Decimal | None:

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -70,6 +71,23 @@ def test_a_graph_is_held_to_the_limits(run, server):
     server.brain = lambda _: Reply(calls=[call("lookup", {"topic": "Zorn"})])
     result = run(agents=[create_agent], tools="kit:lookup", limits={"model_calls": 3}, limit=1)
     assert (column(result, "status"), len(server.requests)) == (["stopped"], 3)
+
+
+@pytest.mark.parametrize("limit", ["recursion_limit", "model calls", "tool calls"])
+def test_a_graph_that_reaches_a_limit_of_its_own_is_stopped(run, server, limit):
+    def build(model, tools):
+        middleware = {
+            "model calls": [ModelCallLimitMiddleware(run_limit=2, exit_behavior="error")],
+            "tool calls": [ToolCallLimitMiddleware(run_limit=1, exit_behavior="error")],
+        }
+        if limit in middleware:
+            return create_agent(model, tools, middleware=middleware[limit])
+        return create_agent(model, tools).with_config(recursion_limit=4)
+
+    server.brain = lambda _: Reply(calls=[call("lookup", {"topic": "Zorn"})])
+    [result] = run(agents=[build], tools="kit:lookup", limit=1).results()
+    assert (result["status"], result["score"], result["usage"]["model_calls"]) == ("stopped", 0, 2)
+    assert limit in result["reason"]
 
 
 @pytest.mark.parametrize("build", [create_agent, react.build])

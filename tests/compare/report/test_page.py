@@ -80,23 +80,61 @@ def test_only_a_clear_difference_is_called_clear(open_report):
 def test_the_filters_find_where_the_shown_contestants_disagree(open_report):
     unscored = [
         result(agent, task, None, answer=answer, family="open")
-        for task, answers in ((4, ["Цедра.", "цедра"]), (5, ["Цедра", "Лайм"]))
+        for task, answers in enumerate(
+            [("Цедра.", "цедра"), ("Цедра", "Лайм"), ("C++", "C#"), ("$5", "€5")], 4
+        )
         for agent, answer in zip("ab", answers, strict=True)
     ]
     page = open_report(
         runs("a", [1, 1, 1, 1]) + runs("b", [1, 0, 1, "error"]) + runs("c", [1, 1, 0, 1]) + unscored
     )
     page.get_by_label("Only where contestants disagree").check()
-    assert questions(page) == ["Question 1?", "Question 2?", "Question 5?"]
+    assert questions(page) == [f"Question {n}?" for n in (1, 2, 3, 5, 6, 7)]
     page.get_by_label("c", exact=True).uncheck()
-    assert questions(page) == ["Question 1?", "Question 5?"]
+    assert questions(page) == [f"Question {n}?" for n in (1, 3, 5, 6, 7)]
     page.get_by_label("Family").select_option(label="open")
-    assert questions(page) == ["Question 5?"]
+    assert questions(page) == [f"Question {n}?" for n in (5, 6, 7)]
     page.get_by_label("Family").select_option(label="All families")
     page.get_by_label("Only where contestants disagree").uncheck()
     expect(page.locator(".run:visible h3")).to_have_text(["a", "b"])
     page.get_by_label("Only with errors").check()
     assert questions(page) == ["Question 3?"]
+
+
+def test_the_ticks_and_the_list_agree_after_going_back(open_report):
+    page = open_report(runs("a", [1, 1]) + runs("b", [1, 0]))
+    page.get_by_label("Only where contestants disagree").check()
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Only where contestants disagree")).to_be_checked()
+    expect(page.locator(".task:visible .question b")).to_have_text(["Question 1?"])
+
+
+def test_a_question_is_shown_as_written_and_folded_when_long(open_report):
+    code, long = "Что выведет код?\nif x:\n    print(1)", "Очень длинный вопрос. " * 320 + "Конец?"
+    page = open_report([result("a", n, 1, question=text) for n, text in enumerate([long, code])])
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert questions(page)[1] == code
+    assert page.locator(".task").first.bounding_box()["height"] < 740 / 2
+    page.get_by_text("The whole question").click()
+    assert page.locator(".whole p").inner_text() == long
+
+
+@pytest.mark.parametrize("costs", [(8e-6, 1e-5, 2.25e-5), (1e-9, 2.4e-5, 0.7), (0, 1e-4, 9500)])
+def test_the_charts_labels_are_whole_and_can_be_told_apart(open_report, costs):
+    names = [f"planner with a large model and a {size} executor" for size in ("big", "mid", "wee")]
+    page = open_report([result(n, 0, 1, cost=cost) for n, cost in zip(names, costs, strict=True)])
+    frame = page.locator("#chart svg").bounding_box()
+    ticks = page.locator("#chart [id^=xtick] text")
+    values = [float(text.replace(",", "")) for text in ticks.all_text_contents()]
+    assert len(values) > 2 and values == sorted(set(values))
+    edges = [
+        x for t in ticks.all() for b in [t.bounding_box()] for x in (b["x"], b["x"] + b["width"])
+    ]
+    edges = [frame["x"], *edges, frame["x"] + frame["width"]]
+    assert edges == sorted(edges)
+    for size in ("big", "mid", "wee"):
+        expect(page.locator("#chart").get_by_text(size)).to_have_count(1)
 
 
 def test_each_graph_shows_the_path_that_its_run_took(open_report):
@@ -203,7 +241,8 @@ def test_a_spreadsheet_runs_nothing_in_the_csv(tmp_path):
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"]
     plain = ['a,"b"\n=c', "Цедра", "007", "-5", "a=b"]
     results = [result("a", n, 1, answer=text) for n, text in enumerate(formulas + plain)]
-    results.append(result("=agent", "=id", 0.5, question="=q", answer="x" * 40_000))
+    results.append(result("=agent", "=id", 0.5, question="=q", answer="😀" * 20_000))
+    results[-1] |= {"model": "large", "tokens_by_model": {"large": {}, "small": {}}}
     report.write(tmp_path, summary_of(results), results, {})
     assert (tmp_path / "results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     with (tmp_path / "results.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -211,7 +250,8 @@ def test_a_spreadsheet_runs_nothing_in_the_csv(tmp_path):
     assert [row["answer"] for row in rows] == [f"'{text}" for text in formulas] + plain
     cells = {"agent": "'=agent", "task_id": "'=id", "question": "'=q", "score": "0.5", "cost": ""}
     assert last.items() >= cells.items()
-    assert len(last["answer"]) < 32_767
+    assert len(last["answer"].encode("utf-16-le")) // 2 < 32_767
+    assert last["model"] == "large, small"
 
 
 def test_a_failed_write_leaves_the_old_files(tmp_path):

@@ -13,6 +13,7 @@ from archetypes.compare.fingerprints import digests
 from archetypes.errors import InputError
 from tests.support.agents import make_tool
 from tests.support.comparing import TASKS, TOOLS, column
+from tests.support.server import refusal
 
 REACT = {"archetype": "react"}
 
@@ -131,8 +132,21 @@ def test_an_edit_to_the_package_runs_it_again(run, server, file, tmp_path, monke
     assert len(server.requests) == 2
 
 
+def test_a_smaller_command_drops_nothing(run, server):
+    server.script = ["Velm", refusal("Broken", 410)]
+    whole = run(repeats=2)
+    for _ in range(2):
+        again = run(limit=1)
+        assert (again.rows(), again.summary["agents"]) == (whole.rows(), whole.summary["agents"])
+        assert (again.summary["complete"], len(server.requests)) == (True, 4)
+    wider = run(limit=1, agents="direct,react")
+    assert "Unfinished: 5 of 8" in wider.summary["recommendation"]["caveats"][0]
+    assert "left out: 3" in run(limit=1, agents="react").summary["notices"][0]
+
+
 def test_after_a_kill_the_same_comparison_goes_on(run, server):
     Path("tasks.csv").write_text("question,answer\none?,Velm\ntwo?,Velm\nthree?,Velm\n")
+    run(tasks="tasks.csv", limit=1)
     reached = threading.Event()
     server.script = ["Velm", lambda request: reached.set() or server.hang(request)]
     command = (
@@ -141,6 +155,8 @@ def test_after_a_kill_the_same_comparison_goes_on(run, server):
     with subprocess.Popen([sys.executable, "-m", "archetypes", *command.split()]) as process:
         assert reached.wait(120)
         process.kill()
+    assert "still running, or was killed" in Path("out/report.html").read_text("utf-8")
+    assert not Path("out/summary.json").exists() and not Path("out/results.csv").exists()
     result = run(tasks="tasks.csv")
     assert (column(result, "score"), len(server.requests)) == ([1, 1, 1], 4)
 

@@ -18,7 +18,7 @@ function filter() {
   let matches = 0;
   for (const { element, text, entries } of tasks) {
     const shown = entries.filter(([place]) => !leftOut.includes(place));
-    const outcomes = new Set(shown.map(([, outcome]) => outcome).filter((each) => each !== null));
+    const outcomes = new Set(shown.map(([, outcome]) => outcome));
     const matching =
       text.includes(wanted) &&
       (!family.value || family.value === element.dataset.family) &&
@@ -51,4 +51,6 @@ more.addEventListener("click", () => {
 });
 document.addEventListener("toggle", (event) => unpack(event.target), true);
 document.querySelectorAll(".task[open]").forEach(unpack);
+// After Back, the browser puts the ticks back once the page is shown, and sends no input event.
+addEventListener("pageshow", () => setTimeout(filter));
 filter();

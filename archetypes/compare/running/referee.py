@@ -1,0 +1,92 @@
+"""Make one run and score it, within the budget and at the pace that the provider allows."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+from archetypes.compare.contestants.metering import LimitReached, Tally
+from archetypes.compare.results import FORMAT, Result
+from archetypes.compare.running.arena import Attempt
+from archetypes.compare.running.budget import Budget
+from archetypes.compare.running.grading import graded, hidden, priced
+from archetypes.compare.running.pace import Pace
+from archetypes.compare.running.plan import Plan, Run
+from archetypes.compare.running.refusal import Trouble, trouble_in
+from archetypes.compare.tasks import Task
+
+_OVER_BUDGET = "the budget was spent before it ended"
+
+
+class Referee:
+    """`remote`, once set, makes the runs in place of the plan's arena."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.prices = plan, plan.settings.price_table
+        self.budget = Budget(plan.settings.budget, self.prices)
+        self.pace = Pace(plan.settings.concurrency)
+        self.remote: Callable[[Task, str], Attempt] | None = None
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        """Runs that are still going make no further model call, and store nothing."""
+        self._closed.set()
+        self.pace.stopped.set()
+
+    def play(self, run: Run, set_aside: Callable[[Result], None]) -> Result | None:
+        """None if the provider or the budget cut the run short, which is no fault of its own."""
+
+        def attempt() -> tuple[Result | None, Trouble | None]:
+            result, trouble, was_cut = self._attempt(run)
+            if not was_cut and (not trouble or trouble.is_error):
+                return result, trouble
+            result["status"], result["reason"] = "error", trouble.cause if trouble else _OVER_BUDGET
+            self.budget.add(result := self._graded(run, result)[0], run.fingerprint)
+            if not self._closed.is_set():
+                set_aside(self._finished(result))
+            return None, trouble
+
+        result = self.pace.patiently(attempt)
+        return result and self.score(run, result)
+
+    def score(self, run: Run, result: Result) -> Result:
+        result = self.pace.patiently(partial(self._graded, run, result))
+        self.budget.add(result, run.fingerprint)
+        return self._finished(result)
+
+    def _attempt(self, run: Run) -> tuple[Result, Trouble | None, bool]:
+        was_cut = False
+
+        def before_call() -> None:
+            nonlocal was_cut
+            if self._closed.is_set() or not self.budget.allows():
+                was_cut = True
+                raise LimitReached("the budget")
+
+        if self.remote:
+            attempt = self.remote(run.task, run.agent)
+        else:
+            spend = partial(self.budget.spend, run.fingerprint)
+            attempt = self._plan.arena.attempt(run.task, run.agent, before_call, spend)
+        trouble, contestant = attempt.pop("trouble", None), self._plan.contestants[run.agent]
+        used = ", ".join(attempt.get("tokens_by_model", ())) or None
+        named = {
+            "format": FORMAT,
+            "fingerprint": run.fingerprint,
+            "task_id": run.task.id,
+            "question": run.task.question,
+            "agent": run.agent,
+            "repeat": run.repeat,
+            "archetype": contestant.archetype,
+            "model": contestant.model.name if contestant.model else used,
+        }
+        return cast(Result, named | attempt), trouble, was_cut
+
+    def _graded(self, run: Run, result: Result) -> tuple[Result, Trouble | None]:
+        judge, tally = self._plan.judge, Tally()
+        result = graded(result, run.task, self._plan.scoring_keys[run.task.id], judge, tally)
+        is_unjudged = judge and not result["scored_with"]
+        return result, trouble_in(tally.errors, [judge]) if judge and is_unjudged else None
+
+    def _finished(self, result: Result) -> Result:
+        return hidden(priced(result, self.prices), self._plan.secrets)
