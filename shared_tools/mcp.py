@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self, TextIO, TypeVar
 
@@ -107,12 +108,11 @@ class MCPServers:
             for tool in tools
         ]
         uses = Counter(tool.name for _, tool in offered)
-        return [
-            await self._adapt(
-                server, tool, f"{server}_{tool.name}" if uses[tool.name] > 1 else tool.name
-            )
-            for server, tool in offered
-        ]
+        named: dict[str, BaseTool] = {}
+        for server, tool in offered:
+            name = _free_name(f"{server}_{tool.name}" if uses[tool.name] > 1 else tool.name, named)
+            named[name] = await self._adapt(server, tool, name)
+        return list(named.values())
 
     async def _connect(self, server: str) -> list[Tool]:
         try:
@@ -146,13 +146,20 @@ class MCPServers:
 
         return adapted.model_copy(
             update={
-                "name": re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64],  # what model providers take
+                "name": name,
                 "func": lambda **arguments: self._submit(call(arguments)).result(),
                 "coroutine": call_async,
                 "metadata": {**(adapted.metadata or {}), "effect": effect},
                 "handle_tool_error": False,
             }
         )
+
+
+def _free_name(wanted: str, taken: Collection[str]) -> str:
+    """As model providers take it. Two names that differ must still differ afterwards."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:64]
+    numbered = (f"{name[:58]}_{number}" for number in count(2))
+    return next(each for each in chain([name], numbered) if each not in taken)
 
 
 def _error_log() -> TextIO | Path:

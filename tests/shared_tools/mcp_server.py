@@ -40,6 +40,9 @@ def process_id() -> str:
     return str(os.getpid())
 
 
+for word in ("купить", "убрать"):
+    server.add_tool(lambda word=word: word, name=f"shop_{word}", description="Tell its own name.")
+
 if sys.argv[1] == "http":
     import uvicorn
 

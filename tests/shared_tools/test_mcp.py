@@ -52,7 +52,10 @@ def test_a_local_and_a_remote_server(tmp_path, remote_url, monkeypatch, caplog):
             "a_notes_add": "write",
             "a_crash": "irreversible",
             "a_process_id": "irreversible",
+            "a_shop_______": "irreversible",
+            "a_shop________2": "irreversible",
         }
+        assert tools["a_shop________2"].invoke({})[0]["text"] == "убрать"
         # One session serves sync calls, and async ones from any loop.
         tools["a_notes_add"].invoke({"text": "раз"})
         asyncio.run(tools["a_notes_add"].ainvoke({"text": "два"}))
