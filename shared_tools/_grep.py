@@ -1,16 +1,12 @@
-"""Read and search a text file of any size in constant memory."""
+"""Search a text file of any size in constant memory."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE, BOM_UTF32_BE
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from shared_tools._text import SAMPLE_BYTES, encoding_of
-
-_BLOCK_CHARS = 65_536
-_LINE_CHARS = 1_000_000
+from shared_tools._lines import blocks
 
 
 class Pattern:
@@ -36,39 +32,9 @@ def _compile(regex: str) -> SchemaValidator:
     )
 
 
-def is_binary(file: Path) -> bool:
-    with file.open("rb") as stream:
-        start = stream.read(8192)
-    return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE, BOM_UTF32_BE))
-
-
-def encoding_of_file(file: Path) -> str:
-    with file.open("rb") as stream:
-        return encoding_of(stream.read(SAMPLE_BYTES), file.name)
-
-
-def lines_from(file: Path, start: int) -> Iterator[tuple[int, str]]:
-    for first, block in _blocks(file):
-        if first + block.count("\n") >= start:
-            yield from list(enumerate(block.split("\n"), first))[max(0, start - first) :]
-
-
 def matching_lines(file: Path, pattern: Pattern) -> Iterator[tuple[int, str]]:
-    for first, block in _blocks(file):
-        if pattern.found_in(block):
-            lines = enumerate(block.split("\n"), first)
-            yield from ((number, line) for number, line in lines if pattern.found_in(line))
-
-
-def _blocks(file: Path) -> Iterator[tuple[int, str]]:
-    """Runs of whole lines, each with the number of its first. An overlong line loses its end."""
-    first = 1
-    # Only "\n" ends a line, so that numbers agree with grep and editors.
-    with file.open(encoding=encoding_of_file(file), errors="replace", newline="\n") as stream:
-        while block := stream.read(_BLOCK_CHARS):
-            block += (rest := stream.readline(_LINE_CHARS))
-            while rest and not rest.endswith("\n"):
-                rest = stream.readline(_LINE_CHARS)
-            block = block.replace("\r\n", "\n").removesuffix("\n")
-            yield first, block
-            first += block.count("\n") + 1
+    last = 0
+    for first, block in blocks(file):
+        for number, line in enumerate(block.split("\n"), first) if pattern.found_in(block) else ():
+            if number > last and pattern.found_in(line):
+                yield (last := number), line

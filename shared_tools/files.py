@@ -11,8 +11,9 @@ from typing import Annotated
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._grep import Pattern, encoding_of_file, is_binary, lines_from, matching_lines
-from shared_tools._text import NotUnicode
+from shared_tools._grep import Pattern, matching_lines
+from shared_tools._lines import lines_from, start_of
+from shared_tools._text import NotUnicode, encoding_of
 
 __all__ = ["file_tools"]
 
@@ -85,7 +86,7 @@ def file_tools(folder: str | os.PathLike[str]) -> list[BaseTool]:
             is_new = not file.exists()
             if file.suffix != ".md" or not (is_new or file.is_file()):
                 raise ToolException(f"{page} is not a Markdown file.")
-            if not is_new and encoding_of_file(file) != "utf-8-sig":
+            if not is_new and encoding_of(start_of(file), file.name) != "utf-8-sig":
                 raise NotUnicode(file.name)
             _append(file, " ".join(line.strip().splitlines()))
         return f"Added to {'the new page ' if is_new else ''}{_name(root, file)}."
@@ -128,9 +129,9 @@ def _name(root: Path, path: Path) -> str:
 
 def _text_file(file: Path, path: str) -> Path:
     file.stat()  # tells a missing file from one of the wrong kind
-    if not file.is_file() or is_binary(file):
+    if not file.is_file():
         raise ToolException(f"{path} is {'a folder' if file.is_dir() else 'not UTF-8 text'}.")
-    encoding_of_file(file)  # refuses another encoding
+    encoding_of(start_of(file), path)  # refuses another encoding
     return file
 
 
@@ -168,9 +169,12 @@ def _walk(root: Path, folder: Path, unread: list[str]) -> Iterator[Path]:
 
 def _matches(root: Path, file: Path, pattern: Pattern, unread: list[str]) -> Iterator[str]:
     try:
-        for number, line in () if is_binary(file) else matching_lines(file, pattern):
+        for number, line in matching_lines(file, pattern):
             yield f"{_name(root, file)}:{number}: {_excerpt(line.strip(), pattern.text)}"
-    except (OSError, NotUnicode):
+    except NotUnicode:
+        if b"\0" not in start_of(file):  # a picture is no news, but text in another encoding is
+            unread.append(_name(root, file))
+    except OSError:
         unread.append(_name(root, file))
 
 

@@ -2,20 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._text import SAMPLE_BYTES, encoding_of
+from shared_tools._lines import pieces, start_of
+from shared_tools._text import encoding_of
 from shared_tools._words import STOPWORDS, fold, stems, words
 
 __all__ = ["log_search"]
 
-_SEARCHED_CHARS = 100_000
 _SHOWN_CHARS = 300
 # gzip, bzip2, xz, zstd, lz4 and zip
 _COMPRESSED = re.compile(
@@ -38,7 +39,7 @@ def log_search(path: str | os.PathLike[str], *, max_lines: int = 8) -> BaseTool:
     if not log.is_file():
         raise ValueError(f"{path} is not a file")
     with suppress(OSError):  # a search reports it
-        _layout(log)
+        _check_text(log)
     if max_lines < 1:
         raise ValueError(f"max_lines must be 1 or more, not {max_lines}")
 
@@ -46,6 +47,7 @@ def log_search(path: str | os.PathLike[str], *, max_lines: int = 8) -> BaseTool:
     def search_logs(query: Annotated[str, Field(max_length=500)]) -> str:
         """Find log lines that contain the given words."""
         try:
+            _check_text(log)
             return _search(log, _terms(query), max_lines)
         except OSError as error:
             raise ToolException(f"The log cannot be read: {error.strerror}.") from None
@@ -81,10 +83,15 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
     shown: list[str] = []
     unmatched: list[str] = []
     best = total = broken = 0
-    for number, line in enumerate(_lines(log), 1):
-        broken += "\ufffd" in line
-        folded = fold(line)
-        hits = {term: hit for term in terms if (hit := term.pattern.search(folded))}
+    for number, line in groupby(pieces(log), itemgetter(0)):
+        hits: dict[_Term, int] = {}
+        for _, piece in line:
+            broken += "\ufffd" in piece
+            folded = fold(piece)
+            found = {term: hit.start() for term in terms if (hit := term.pattern.search(folded))}
+            if found and not hits:
+                first_hit = piece, min(found.values())
+            hits |= found
         weight = sum(term.weight for term in hits)
         if not hits or weight < best:
             continue
@@ -92,7 +99,7 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
             best, total, shown, unmatched = weight, 0, [], [term.word for term in terms]
         total += 1
         if total <= max_lines:
-            shown.append(f"{number}: {_excerpt(line, min(hit.start() for hit in hits.values()))}")
+            shown.append(f"{number}: {_excerpt(*first_hit)}")
             unmatched = [word for word in unmatched if all(word != term.word for term in hits)]
     if not shown and broken and not all(term.word.isascii() for term in terms):
         raise ValueError(f"No line matches, but {broken} could not be read; save the log as UTF-8.")
@@ -105,25 +112,10 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
     return "\n".join(shown)
 
 
-def _layout(log: Path) -> tuple[str, str]:
-    """The encoding and the line end. Raises ValueError for a file that is no text."""
-    with log.open("rb") as file:
-        start = file.read(SAMPLE_BYTES)
-    if _COMPRESSED.match(start):
+def _check_text(log: Path) -> None:
+    if _COMPRESSED.match(start := start_of(log)):
         raise ValueError(f"{log.name} is compressed; unpack it first")
-    encoding = encoding_of(start, log.name)
-    # Only "\n" ends a line, so that numbers agree with grep and editors, unless there is none.
-    return encoding, "\r" if b"\r" in start and b"\n" not in start else "\n"
-
-
-def _lines(log: Path) -> Iterator[str]:
-    encoding, end = _layout(log)
-    with log.open(encoding=encoding, errors="replace", newline=end) as text:
-        while line := text.readline(_SEARCHED_CHARS):
-            rest = line
-            while rest and not rest.endswith(end):
-                rest = text.readline(_SEARCHED_CHARS)
-            yield line.rstrip()
+    encoding_of(start, log.name)
 
 
 def _excerpt(line: str, match_start: int) -> str:

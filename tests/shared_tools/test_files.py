@@ -12,7 +12,7 @@ def folder(tmp_path):
     root = tmp_path / "wiki"
     (root / "ops").mkdir(parents=True)
     (root / "ops/город.md").write_bytes("\ufeffТверь\r\nстоит на ВОЛГЕ\r\nf(x) costs $5".encode())
-    (root / "logo.png").write_bytes("\0Волге".encode())
+    (root / "logo.png").write_bytes(b"\x89PNG\0\xff\xd8\xff\0\0\0")
     return root
 
 
@@ -111,7 +111,7 @@ def test_a_bad_call_says_what_is_wrong(call, folder):
     for name, args, hint in [
         ("read_file", {"path": "gone"}, "There is no gone"),
         ("read_file", {"path": "ops"}, "a folder"),
-        ("read_file", {"path": "logo.png"}, "not UTF-8 text"),
+        ("read_file", {"path": "logo.png"}, "not text in UTF-8"),
         ("read_file", {"path": "pipe.md"}, "not UTF-8 text"),
         ("read_file", {"path": "a\0"}, "character"),
         ("grep", {"pattern": "(?<=a)b"}, "not a valid regular expression"),
@@ -139,3 +139,13 @@ def test_another_encoding_is_refused_by_name(call, folder):
     assert call("grep", pattern="уфа") == "(1 could not be read as UTF-8 text, such as a.md)"
     with pytest.raises(ToolException, match=r"a\.md is not text in UTF-8; save it"):
         call("read_file", path="a.md")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("length", [0, 65_530, 131_063, 131_067, 1_500_000])
+def test_a_match_is_found_once_anywhere_in_a_line(call, folder, end, length):
+    (folder / "a.log").write_bytes(f"a\0{end}{'x' * length}игла{end}игла{end}".encode())
+    found = call("grep", pattern="игла").splitlines()
+    assert [line.split(":")[1] for line in found] == ["2", "3"]
+    assert all(line.endswith("игла") for line in found)
+    assert call("read_file", path="a.log", start_line=3) == "3: игла"

@@ -114,3 +114,9 @@ def test_lines_that_cannot_be_read_are_not_passed_off_as_no_match(log):
     log.write_bytes(b"started\n" * 10_000 + "ошибка диска\n".encode("cp1251"))
     with pytest.raises(ToolException, match="1 could not be read; save the log as UTF-8"):
         log_search(log).invoke("ошибка")
+
+
+def test_all_of_a_long_line_is_searched(log):
+    log.write_text(f"disk\nдиск {'x ' * 500_000} full\nfull\n", encoding="utf-8")
+    [found] = log_search(log).invoke("диск full").splitlines()
+    assert found.startswith("2: диск x")
