@@ -1,5 +1,6 @@
 """Turn what follows `--model` into a chat model."""
 
+import os
 import sys
 from importlib.util import find_spec
 from typing import Any
@@ -17,6 +18,8 @@ from archetypes.models.keys import key_options
 _FORMS = "local, local:REPO_OR_PATH, provider:name (such as openai:gpt-4o) or module:attr"
 # How init_chat_model says that a string names none of its providers.
 _NO_PROVIDER = "Unable to infer model provider"
+# Ollama's own default may be 4,096 tokens, and it drops the rest of a prompt without a word.
+_OLLAMA_CONTEXT_TOKENS = 16_384
 
 
 def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
@@ -86,6 +89,8 @@ def _from_provider(spec: str, base_url: str | None) -> BaseChatModel:
         options = {"base_url": base_url, **key_options(spec.partition(":")[0], base_url)}
     if base_url and spec.startswith("openai:"):
         options |= {"stream_usage": True, "use_responses_api": False}
+    if spec.startswith("ollama:"):
+        options["num_ctx"] = os.environ.get("OLLAMA_CONTEXT_LENGTH") or _OLLAMA_CONTEXT_TOKENS
     try:
         return init_chat_model(spec, **options)
     except ValidationError as error:

@@ -66,6 +66,13 @@ def test_local_without_the_extra_gives_the_install_line(monkeypatch):
         resolve("local")
 
 
+def test_ollama_is_asked_for_room_for_tool_results(monkeypatch):
+    monkeypatch.delenv("OLLAMA_CONTEXT_LENGTH", raising=False)
+    assert resolve("ollama:qwen3:4b").num_ctx == 16_384
+    monkeypatch.setenv("OLLAMA_CONTEXT_LENGTH", "65536")
+    assert resolve("ollama:qwen3:4b").num_ctx == 65_536
+
+
 def test_a_bare_name_finds_its_provider(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
     assert resolve("gpt-4o").model_name == "gpt-4o"
