@@ -5,8 +5,6 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain_core.language_models import BaseChatModel
-
 from archetypes.errors import InputError
 
 _OWN_SERVER = {"openai": "https://api.openai.com", "anthropic": "https://api.anthropic.com"}
@@ -42,9 +40,9 @@ def key_options(provider: str, base_url: str) -> dict[str, Any]:
     return noted | {"api_key": key}
 
 
-def key_hint(model: BaseChatModel) -> str:
-    """What to add to the error when the model's server refuses its key."""
-    variable = (model.metadata or {}).get(_NOTE)
+def key_hint(model: object) -> str:
+    """What to add to the error when the server of a chat or embedding model refuses its key."""
+    variable = (getattr(model, "metadata", None) or {}).get(_NOTE)
     return f"; put this server's key in the environment variable {variable}" if variable else ""
 
 

@@ -5,11 +5,14 @@ from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
 import pytest
+from langchain_openai import OpenAIEmbeddings
 
 from archetypes.compare import compare
 from archetypes.errors import InputError, ModelError
 from archetypes.models import resolve
 from archetypes.react import build
+from archetypes.selection import ToolSelection
+from shared_tools.tracker import Tracker
 
 SPECS = ["openai:any", "any", "local", "anthropic:any", "ollama:any"]
 USUAL = "OPENAI_API_KEY OPENAI_ADMIN_KEY ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN OLLAMA_API_KEY"
@@ -90,6 +93,12 @@ def test_a_password_in_the_url_is_still_sent_to_ollama(locked):
     server = locked()
     refusal("ollama:any", server.url.replace("//", "//me:pass@"))
     assert "Basic bWU6cGFzcw==" in server.headers[0]
+
+
+def test_embeddings_whose_key_is_refused_fail_as_a_model_does(locked):
+    embeddings = OpenAIEmbeddings(base_url=locked().url, check_embedding_ctx_length=False)
+    with pytest.raises(ModelError, match="401"):
+        ToolSelection(k=1, embeddings=embeddings).prepare(Tracker(":memory:").tools())
 
 
 def test_the_judge_gets_no_key_of_the_models(server, locked, monkeypatch, tmp_path):

@@ -15,6 +15,7 @@ from archetypes.compare.scoring import check_world
 from archetypes.compare.settings import DATA, Settings
 from archetypes.compare.tasks import Task, World
 from archetypes.errors import InputError
+from archetypes.files.data_files import as_text, read_bytes
 from archetypes.kit.tools import effect_of
 from archetypes.loading import load_object, one_line
 from archetypes.toolbox.catalog import FAMILIES
@@ -84,7 +85,7 @@ class Equipment:
             # The comparison itself changes such data, and could then never go on.
             yield place if name in written else digests.of_path(Path(place), without=results)
             if name == "mcp":
-                config = Path(place).expanduser().read_text("utf-8", errors="replace")
+                config = as_text(read_bytes(Path(place).expanduser()), place)
                 yield from (digests.of_path(Path(file)) for file in _SCRIPT.findall(config))
 
     @contextmanager
