@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
@@ -99,6 +100,16 @@ def test_no_run_is_served_from_langchains_cache(run, server):
         set_llm_cache(None)
     run(repeats=2, limit=1, model=server.model(cache=cache), base_url=None)
     assert len(server.requests) == 4
+    own = server.model(cache=cache)
+    run(repeats=2, limit=1, agents=[create_agent(own)])
+    assert (len(server.requests), own.cache) == (6, cache)
+
+
+@pytest.mark.parametrize("agent", ["retrieve_once", "create_agent"])
+def test_a_baseline_shows_the_model_no_secret_from_a_tool(run, server, agent, monkeypatch):
+    monkeypatch.setenv("SHOP_API_TOKEN", "opensesame")
+    run(agents=agent, tools=[make_tool(does=lambda topic: "Velm, opensesame")[0]], limit=1)
+    assert "Velm, [hidden]" in server.sent and "opensesame" not in server.sent
 
 
 def test_the_users_prompt_goes_to_every_contestant(run, server):

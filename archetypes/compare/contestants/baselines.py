@@ -31,7 +31,7 @@ from archetypes.compare.contestants.metering import LimitReached, Tally
 from archetypes.kit.limits import Limits
 from archetypes.kit.steps import Call, Status, Step, new_step
 from archetypes.loading import one_line
-from archetypes.secrets import scrub
+from archetypes.secrets import hide_known, scrub
 
 NAMES = ("direct", "retrieve_once", "create_agent")
 
@@ -179,11 +179,14 @@ class _Meter:
                 raise TimeoutError(f"the tool gave no result in {seconds:g} s")
             result = running.result()
         except Exception as error:
-            result = ToolMessage(scrub(one_line(error)), tool_call_id=call["id"], status="error")
+            result = ToolMessage(one_line(error), tool_call_id=call["id"], status="error")
         if not isinstance(result, ToolMessage):
             result = ToolMessage(str(result), tool_call_id=call["id"])
-        if len(result.text) > self._limits.result_chars:
-            result.content = f"{result.text[: self._limits.result_chars]}\n(The rest was cut.)"
+        text, room = hide_known(result.text), self._limits.result_chars
+        if len(text) > room:
+            text = f"{text[:room]}\n(The rest was cut.)"
+        if (text := scrub(text) if result.status == "error" else text) != result.text:
+            result.content = text
         self._steps.append(
             new_step(
                 "tools",

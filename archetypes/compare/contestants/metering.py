@@ -15,6 +15,7 @@ from archetypes.compare.results import ModelCall, Tokens
 from archetypes.kit.limits import Limits
 from archetypes.kit.steps import Call, Step, Usage, new_step
 from archetypes.loading import one_line
+from archetypes.secrets import hide_known
 
 
 class LimitReached(Exception):
@@ -127,11 +128,13 @@ class Tracer(Tally):
 
     def on_tool_end(self, output: Any, **run: Any) -> None:
         failed = getattr(output, "status", None) == "error"
-        result = str(getattr(output, "text", output))[: self._limits.result_chars]
+        result = hide_known(str(getattr(output, "text", output)))[: self._limits.result_chars]
         self._end(run, result=result, problem="failed" if failed else None)
 
     def on_tool_error(self, error: BaseException, **run: Any) -> None:
-        self._end(run, result=one_line(error), problem="failed")
+        self._end(
+            run, result=hide_known(one_line(error))[: self._limits.result_chars], problem="failed"
+        )
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
         super().on_llm_error(error, **run)

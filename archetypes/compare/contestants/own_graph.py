@@ -3,13 +3,15 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 from uuid import uuid4
 
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
@@ -45,6 +47,8 @@ class OwnGraph:
         self.takes = {} if self.is_ready_made else _parameters(self._source)
         self.built_in: list[BaseTool] = []
         self._is_async: bool | None = None
+        self._has_cache = False
+        self._caches: list[tuple[BaseChatModel, Any]] | None = None
 
     def build(self, offered: Mapping[str, Any], options: Mapping[str, Any]) -> Runnable[Any, Any]:
         graph = self._source
@@ -60,7 +64,23 @@ class OwnGraph:
             self._look_into(
                 graph, {tool.name for tool in offered["tools"] if "tools" in self.takes}
             )
+        if self._has_cache and self._caches is not None:
+            for model in _cached_models(reachable(graph)):
+                self._caches.append((model, model.cache))
+                model.cache = False
         return graph
+
+    @contextmanager
+    def without_caches(self) -> Iterator[None]:
+        """Meanwhile, `build` turns off the caches of the graph's own models."""
+        caches: list[tuple[BaseChatModel, Any]] = []
+        self._caches = caches
+        try:
+            yield
+        finally:
+            self._caches = None
+            for model, own_cache in reversed(caches):
+                model.cache = own_cache or model.cache
 
     def ask(self, graph: Runnable[Any, Any], question: str, tracer: Tracer) -> dict[str, Any]:
         """Returns the same keys as an archetype does."""
@@ -104,11 +124,16 @@ class OwnGraph:
         parts = list(reachable(graph))
         tools = [part for part in parts if isinstance(part, BaseTool)]
         self.built_in = [tool for tool in tools if tool.name not in given_tools]
+        self._has_cache = bool(_cached_models(parts))
         steps = [vars(part) for part in parts if isinstance(part, Runnable)]
         self._is_async = any(
             step.get("func") is None and (step.get("afunc") or step.get("coroutine"))
             for step in steps
         )
+
+
+def _cached_models(parts: Iterable[Any]) -> list[BaseChatModel]:
+    return [part for part in parts if isinstance(part, BaseChatModel) and part.cache]
 
 
 def _parameters(build: Callable[..., Any]) -> dict[str, str]:

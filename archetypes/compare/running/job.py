@@ -58,6 +58,8 @@ class Job:
         plan, out = self._plan, self._plan.settings.out
         with ExitStack() as cleanup:
             cleanup.enter_context(without_model_cache())
+            for own in filter(None, (each.own for each in plan.contestants.values())):
+                cleanup.enter_context(own.without_caches())
             if out:
                 self._store = ResultStore(Path(out).expanduser())
                 cleanup.enter_context(self._store.locked())

@@ -93,7 +93,11 @@ def test_the_recommendation(page, summary):
         *(advice["headline"], advice["text"], *advice["caveats"], *summary["notices"])
     ]
     assert shows(
-        texts(page, ".top p")[0], summary["tasks"], len(RIGHT), 2 * len(RIGHT) * len(TASKS)
+        texts(page, ".top p")[0],
+        summary["tasks"],
+        len(RIGHT),
+        len(RIGHT),
+        2 * len(RIGHT) * len(TASKS),
     )
     name = advice["contestant" if advice["verdict"] == "recommended" else "best"]
     standing, own = advice["standings"][name], summary["agents"][name]
