@@ -15,13 +15,23 @@ from typing import Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
-from archetypes._engine.thread.state import Scratch
-from archetypes.errors import ModelError
-from archetypes.kit.decisions import Action, Answer, Brief, Critique, Decision
-from archetypes.kit.graph import Agent, AgentGraph
-from archetypes.kit.run import Run
-from archetypes.kit.signals import NoUsableReply
+from archetypes.kit import (
+    Action,
+    Agent,
+    AgentGraph,
+    Answer,
+    Brief,
+    Decision,
+    Model,
+    ModelError,
+    NoUsableReply,
+    Options,
+    Role,
+    Run,
+    Scratch,
+    Tools,
+    at_least,
+)
 from archetypes.parts.citations import (
     Claim,
     as_text,
@@ -40,6 +50,8 @@ from archetypes.parts.evidence import (
 )
 
 __all__ = ["build"]
+
+ROLES = {name: Role() for name in ("planner", "researcher", "writer", "critic")}
 
 MAX_QUERIES = 2  # for one researcher in one round
 CALLS_TO_FINISH = 2  # model calls kept back to write and critique
@@ -81,6 +93,11 @@ class Draft(Decision):
     claims: list[Claim]
     conflicts: list[Claim] = []
     answer: str = Field(description="the final answer", min_length=1)
+
+
+class Critique(Decision):
+    why: Brief = Field(description="one short sentence")
+    correct: bool
 
 
 class Finding(BaseModel):
@@ -174,7 +191,7 @@ async def plan(state: State, run: Run, *, max_subtopics: int) -> Literal["resear
     """Splits the question into subtopics, each with a researcher and its first queries."""
     if run.tools:
         prompt = PLAN.format(most=max_subtopics)
-        new = await run.decide(Plan, prompt, with_results=False)
+        new = await run.ask("planner", prompt, reply=Plan, shape_last=True, thread="dialogue")
         state.question = run.question
         assign(state, run, new.subtopics[:max_subtopics])
     return "research"
@@ -248,7 +265,7 @@ async def take_notes(
     prompt = READ.format(sources=shown, title=researcher.title, hypothesis=so_far)
     researcher.queries = []
     try:
-        notes = await run.decide(Notes, prompt, with_results=False)
+        notes = await run.ask("researcher", prompt, reply=Notes, shape_last=True, thread="dialogue")
     except (ModelError, NoUsableReply) as failure:
         state.failures.append(f"{researcher.title}: the researcher failed: {failure}")
         return failure
@@ -275,10 +292,14 @@ async def find_gaps(
         return "write"
     state.gap_rounds += 1
     prompt = FIND_GAPS.format(evidence=state.evidence(), question=state.question)
-    gaps = (await run.decide(Gaps, prompt, with_results=False)).next
+    gaps = (await run.ask("planner", prompt, reply=Gaps, shape_last=True, thread="dialogue")).next
     if isinstance(gaps, Answer) and not has_figures(state.evidence() + state.question, gaps.answer):
         prompt = UNSUPPORTED.format(evidence=state.evidence(), answer=gaps.answer)
-        gaps = Plan(subtopics=[await run.decide(Subtopic, prompt, with_results=False)])
+        gaps = Plan(
+            subtopics=[
+                await run.ask("planner", prompt, reply=Subtopic, shape_last=True, thread="dialogue")
+            ]
+        )
     proposed = gaps.subtopics if isinstance(gaps, Plan) else []
     new = [s for s in proposed if any(query not in state.asked for query in s.queries)]
     if not new:
@@ -292,7 +313,7 @@ async def write(state: State, run: Run) -> Literal["critique"]:
     prompt = WRITE.format(
         evidence=state.evidence(), criticism=state.criticism, question=state.question
     )
-    draft = await run.decide(Draft, prompt, with_results=False)
+    draft = await run.ask("writer", prompt, reply=Draft, shape_last=True, thread="dialogue")
     claims = checked(draft.claims, state.sources, state.question)
     conflicts = checked(draft.conflicts, state.sources, state.question)
     if dropped := len(draft.claims) + len(draft.conflicts) - len(claims) - len(conflicts):
@@ -309,7 +330,9 @@ async def critique(state: State, run: Run, *, max_revisions: int) -> Literal["wr
         prompt = CRITIQUE.format(
             evidence=state.evidence(), question=state.question, answer=state.draft.answer
         )
-        verdict = await run.decide(Critique, prompt, with_results=False)
+        verdict = await run.ask(
+            "critic", prompt, reply=Critique, shape_last=True, thread="dialogue"
+        )
         if not verdict.correct:
             state.revisions += 1
             state.criticism = (
@@ -366,12 +389,17 @@ def build(
     """
     at_least(1, max_subtopics=max_subtopics, max_rounds=max_rounds)
     at_least(0, max_gap_rounds=max_gap_rounds, max_revisions=max_revisions)
-    graph = AgentGraph(State, chat_model(model), tools, **options)
-    graph.add_node(plan, max_subtopics=max_subtopics)
-    graph.add_node(research)
-    graph.add_tools("search", then="read", return_direct=False)
-    graph.add_node(read, max_rounds=max_rounds)
-    graph.add_node(find_gaps, max_subtopics=max_subtopics, max_gap_rounds=max_gap_rounds)
-    graph.add_node(write)
-    graph.add_node(critique, max_revisions=max_revisions)
+    graph = AgentGraph("deep_research", model, tools, options, roles=ROLES, state=State)
+    graph.add_node(plan, to="research", max_subtopics=max_subtopics)
+    graph.add_node(research, to=["search", "find_gaps"])
+    graph.add_tools("search", to="read", return_direct=False)
+    graph.add_node(read, to="research", max_rounds=max_rounds)
+    graph.add_node(
+        find_gaps,
+        to=["research", "write", "finish"],
+        max_subtopics=max_subtopics,
+        max_gap_rounds=max_gap_rounds,
+    )
+    graph.add_node(write, to="critique")
+    graph.add_node(critique, to=["write", "finish"], max_revisions=max_revisions)
     return graph.compile()

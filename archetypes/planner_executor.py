@@ -15,20 +15,32 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, Unpack
 
-from langchain_core.language_models import BaseChatModel
 from langgraph.types import interrupt
 from pydantic import ConfigDict, Field
 
-from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
-from archetypes._engine.thread.state import Scratch
-from archetypes.kit.decisions import Action, Brief, Decision
-from archetypes.kit.graph import Agent, AgentGraph
-from archetypes.kit.run import Run
-from archetypes.kit.signals import NoUsableReply, Stop, Unusable
+from archetypes.kit import (
+    Action,
+    Agent,
+    AgentGraph,
+    Brief,
+    Decision,
+    Model,
+    NoUsableReply,
+    Options,
+    Role,
+    Run,
+    Scratch,
+    Stop,
+    Tools,
+    Unusable,
+    at_least,
+)
 from archetypes.parts.evidence import is_empty
 from archetypes.parts.references import needs_reading, references_in, substituted
 
 __all__ = ["build"]
+
+ROLES = {name: Role() for name in ("planner", "executor", "writer")}
 
 
 class Step(Action):
@@ -136,14 +148,14 @@ async def plan(state: State, run: Run, *, approve: bool) -> Literal["approve_pla
 
 async def ask_for_plan(state: State, run: Run, news: str = "") -> Plan:
     fits = partial(check, state, run)
-    return await run.decide(
-        Plan,
+    return await run.ask(
+        "planner",
         news,
-        standing=PLAN,
-        shape_stands=True,
+        reply=Plan,
+        prompt=PLAN,
         examples=EXAMPLES,
         check=fits,
-        with_results=False,
+        thread="dialogue",
     )
 
 
@@ -165,9 +177,7 @@ async def approve_plan(state: State, run: Run) -> Literal["approve_plan", "execu
     return "execute"
 
 
-async def execute(
-    state: State, run: Run, *, executor: BaseChatModel | None
-) -> Literal["act", "replan", "answer"]:
+async def execute(state: State, run: Run) -> Literal["act", "replan", "answer"]:
     """Files the last results, and starts every step whose inputs are now there."""
     failures_before = len(state.failures)
     for number, result in zip(state.running, run.results, strict=False):
@@ -179,7 +189,7 @@ async def execute(
     ready = [number for number in waiting if needs[number].isdisjoint(waiting)]
     if not ready:
         return "answer"
-    actions = await run.together(fill_in(state, run, number, executor) for number in ready)
+    actions = await run.together(fill_in(state, run, number) for number in ready)
     if len(state.failures) > failures_before:
         return "replan"
     state.running = ready
@@ -187,7 +197,7 @@ async def execute(
     return "act"
 
 
-async def fill_in(state: State, run: Run, n: int, executor: BaseChatModel | None) -> Action | None:
+async def fill_in(state: State, run: Run, n: int) -> Action | None:
     """The step's call with its references replaced: by code if it can, else by the executor."""
     step = state.steps[n]
     args = step.args
@@ -196,8 +206,13 @@ async def fill_in(state: State, run: Run, n: int, executor: BaseChatModel | None
             raise Unusable(f"it needs #E{min(empty)}, which found nothing")
         if needs_reading(args, state.results):
             prompt = FILL.format(outcomes=state.outcomes(references_in(args)), step=step)
-            filled = await run.decide(
-                Filled, prompt, model=executor, only_tool=step.tool, with_results=False
+            filled = await run.ask(
+                "executor",
+                prompt,
+                reply=Filled,
+                shape_last=True,
+                tools=[step.tool],
+                thread="dialogue",
             )
             if filled.call is None:
                 raise Unusable("the earlier results do not hold the value that it needs")
@@ -241,12 +256,14 @@ async def answer(state: State, run: Run, *, max_replans: int) -> Literal["replan
     latest = [step for n, step in state.steps.items() if n >= state.latest_plan_starts]
     only_read = latest and all(run.effect(step.tool) == "read" for step in latest)
     if only_read and state.replans < max_replans:
-        join = await run.decide(Join, JOIN.format(**known), with_results=False)
+        join = await run.ask(
+            "writer", JOIN.format(**known), reply=Join, shape_last=True, thread="dialogue"
+        )
         if not join.fact_missing:
             return run.end(join.answer)
         state.missing = join.thought or "A fact is still missing."
         return "replan"
-    text = await run.write_answer(ANSWER.format(**known).strip(), with_results=False)
+    text = await run.ask("writer", ANSWER.format(**known).strip(), thread="dialogue")
     if state.failures and not latest:  # nothing was planned to make the failure good
         last = max(state.failures)
         return run.end(text, "unanswered", f"step #E{last} failed: {state.failures[last]}")
@@ -310,12 +327,15 @@ def build(
         review_plan: Interrupts with each plan before it runs. Needs a checkpointer.
     """
     at_least(0, max_replans=max_replans)
-    graph = AgentGraph(State, chat_model(model), tools, **options)
-    graph.add_node(plan, approve=review_plan)
+    ways = ["approve_plan", "execute"] if review_plan else ["execute"]
+    if executor_model:
+        options["roles"] = {"executor": executor_model, **(options.get("roles") or {})}
+    graph = AgentGraph("planner_executor", model, tools, options, roles=ROLES, state=State)
+    graph.add_node(plan, to=ways, approve=review_plan)
     if review_plan:
-        graph.add_node(approve_plan)
-    graph.add_node(execute, executor=chat_model(executor_model) if executor_model else None)
-    graph.add_tools("act", then="execute")
-    graph.add_node(replan, approve=review_plan, max_replans=max_replans)
-    graph.add_node(answer, max_replans=max_replans)
+        graph.add_node(approve_plan, to=["approve_plan", "execute", "finish"])
+    graph.add_node(execute, to=["act", "replan", "answer"])
+    graph.add_tools("act", to="execute")
+    graph.add_node(replan, to=ways, approve=review_plan, max_replans=max_replans)
+    graph.add_node(answer, to=["replan", "finish"], max_replans=max_replans)
     return graph.compile()

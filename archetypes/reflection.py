@@ -9,19 +9,31 @@ Code enforces the care: an irreversible call runs only after `verify` has passed
 undoes the finished writes in reverse order, with the undo tools that they name.
 """
 
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
-from archetypes._engine.thread.state import Scratch
-from archetypes.kit.decisions import Action, Answer, Brief, Critique, D, Decision
-from archetypes.kit.graph import Agent, AgentGraph
-from archetypes.kit.run import Run
-from archetypes.kit.signals import Stop
+from archetypes.kit import (
+    Action,
+    Agent,
+    AgentGraph,
+    Answer,
+    Brief,
+    Decision,
+    Model,
+    Options,
+    Role,
+    Run,
+    Scratch,
+    Stop,
+    Tools,
+    at_least,
+)
 from archetypes.parts.undo import undo_call
 
 __all__ = ["build"]
+
+ROLES = {name: Role() for name in ("actor",)}
 
 MAX_REPEATS = 3
 
@@ -60,6 +72,11 @@ class Clearance(Decision):
 class Check(Decision):
     found: Brief = Field(description="the names and figures in the last observation, copied")
     verdict: Literal["as expected", "replan", "roll back"]
+
+
+class Critique(Decision):
+    why: Brief = Field(description="one short sentence")
+    correct: bool
 
 
 class Review(Critique):
@@ -131,9 +148,11 @@ rather than only asking a question."""
 NOTHING_CHANGED = "Nothing has been changed yet. Make the call that does what the goal orders."
 
 
-async def decide(run: Run, decision: type[D], prompt: str) -> D:
+async def decide(run: Run, decision: type, prompt: str) -> Any:
     """Every role starts from the same text, so that the server reads the observations once."""
-    return await run.decide(decision, prompt.strip(), standing=HOW_TO_REFLECT, tools="listed")
+    return await run.ask(
+        "actor", prompt.strip(), reply=decision, shape_last=True, prompt=HOW_TO_REFLECT, tools=True
+    )
 
 
 def can_change(run: Run) -> bool:
@@ -249,12 +268,12 @@ def build(
         max_revisions: How often the critique may send the answer back.
     """
     at_least(0, max_revisions=max_revisions)
-    graph = AgentGraph(State, chat_model(model), tools, **options)
-    graph.add_node(reflect)
-    graph.add_node(verify)
-    graph.add_tools("act", then="check")
-    graph.add_node(check)
-    graph.add_node(roll_back)
-    graph.add_tools("undo", then="roll_back", return_direct=False)
-    graph.add_node(critique, max_revisions=max_revisions)
+    graph = AgentGraph("reflection", model, tools, options, roles=ROLES, state=State)
+    graph.add_node(reflect, to=["verify", "act", "critique"])
+    graph.add_node(verify, to=["act", "reflect"])
+    graph.add_tools("act", to="check")
+    graph.add_node(check, to=["reflect", "roll_back"])
+    graph.add_node(roll_back, to=["undo", "reflect"])
+    graph.add_tools("undo", to="roll_back", return_direct=False)
+    graph.add_node(critique, to=["reflect", "finish"], max_revisions=max_revisions)
     return graph.compile()

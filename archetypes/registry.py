@@ -17,6 +17,8 @@ from archetypes.loading import load_object, one_line
 if TYPE_CHECKING:
     from langgraph.graph.state import CompiledStateGraph
 
+    from archetypes.kit import Role
+
 __all__ = ["Entry", "get", "names"]
 
 _log = logging.getLogger(__name__)
@@ -48,9 +50,18 @@ class Entry:
 
     def mermaid(self) -> str:
         """Draw the compiled graph, with no real model, key or network."""
+        return self._sample().get_graph().draw_mermaid()
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """The kinds of model call that it makes, each with its prompt and reply type."""
+        setup = getattr(self._sample().builder, "setup", None)
+        return dict(setup.roles) if setup else {}
+
+    def _sample(self) -> CompiledStateGraph:
         from archetypes.models import ScriptedModel
 
-        return self.build(ScriptedModel(), []).get_graph().draw_mermaid()
+        return self.build(ScriptedModel(), [])
 
 
 _BUNDLED = (

@@ -10,16 +10,27 @@ the model writes the final answer with only those facts in view.
 """
 
 from contextlib import suppress
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from pydantic import BaseModel, Field
 
-from archetypes._engine.setup import Model, Options, Tools, at_least, chat_model
-from archetypes._engine.thread.state import Scratch
-from archetypes.kit.decisions import Action, Answer, Brief, D, Decision
-from archetypes.kit.graph import Agent, AgentGraph
-from archetypes.kit.run import Run
-from archetypes.kit.signals import NoUsableReply, Stop
+from archetypes.kit import (
+    Action,
+    Agent,
+    AgentGraph,
+    Answer,
+    Brief,
+    Decision,
+    Model,
+    NoUsableReply,
+    Options,
+    Role,
+    Run,
+    Scratch,
+    Stop,
+    Tools,
+    at_least,
+)
 from archetypes.parts.evidence import (
     contains,
     find_passage,
@@ -30,6 +41,8 @@ from archetypes.parts.evidence import (
 )
 
 __all__ = ["build"]
+
+ROLES = {name: Role() for name in ("asker", "reader", "writer")}
 
 
 class FollowUp(Decision):
@@ -156,14 +169,14 @@ SYNTHESIZE = """\
 From these facts alone, give the final answer to: {question}"""
 
 
-async def decide(run: Run, decision: type[D], prompt: str = "", *more: tuple[str, str]) -> D:
-    return await run.decide(
-        decision,
+async def decide(run: Run, decision: type, prompt: str = "", *more: tuple[str, str]) -> Any:
+    return await run.ask(
+        "asker",
         prompt,
-        standing=HOW_TO_ASK,
-        shape_stands=True,
+        reply=decision,
+        prompt=HOW_TO_ASK,
         examples=[*EXAMPLES, *more],
-        with_results=False,
+        thread="dialogue",
     )
 
 
@@ -221,7 +234,7 @@ async def ground(state: State, run: Run) -> Literal["ask"]:
         lookup=hop.follow_up.lookup, result=result, question=hop.follow_up.question
     )
     # Shown the user's question as well, a small model answers that one.
-    reading = await run.decide(Reading, prompt, with_thread=False)
+    reading = await run.ask("reader", prompt, reply=Reading, shape_last=True, thread="none")
     hop.passage = passage_for(reading, result)
     if hop.passage and reading.answer and bears_out(hop.passage, reading.answer):
         hop.answer = reading.answer
@@ -257,7 +270,7 @@ async def synthesize(state: State, run: Run) -> Literal["finish"]:
         reason = "no lookup gave evidence"
         return run.end(f"I cannot answer this: {reason}.", "unanswered", reason)
     known = {"hops": state.transcript(), "reasoning": state.reasoning, "question": run.question}
-    answer = await run.write_answer(SYNTHESIZE.format(**known), with_results=False)
+    answer = await run.ask("writer", SYNTHESIZE.format(**known), thread="dialogue")
     if is_empty(answer):
         return run.end(answer, "unanswered", "the facts found do not settle the question")
     return run.end(answer)
@@ -272,9 +285,9 @@ def build(
         max_follow_ups: The turn is stopped if the model wants more follow-ups than this.
     """
     at_least(1, max_follow_ups=max_follow_ups)
-    graph = AgentGraph(State, chat_model(model), tools, **options)
-    graph.add_node(ask, max_follow_ups=max_follow_ups)
-    graph.add_tools("look_up", then="ground")
-    graph.add_node(ground)
-    graph.add_node(synthesize)
+    graph = AgentGraph("self_ask", model, tools, options, roles=ROLES, state=State)
+    graph.add_node(ask, to=["look_up", "synthesize"], max_follow_ups=max_follow_ups)
+    graph.add_tools("look_up", to="ground")
+    graph.add_node(ground, to="ask")
+    graph.add_node(synthesize, to="finish")
     return graph.compile()

@@ -1,6 +1,6 @@
 """One coroutine serves both `invoke` and `ainvoke`.
 
-Under `invoke`, everything that the runtime awaits blocks instead of suspending, so the coroutine
+Under `invoke`, everything that the engine awaits blocks instead of suspending, so the coroutine
 runs to its end in a single step and needs no event loop.
 """
 
@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import os
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -30,13 +31,24 @@ class OutOfTime(Exception):
     """Our own deadline passed, as opposed to a `TimeoutError` raised by the work itself."""
 
 
+class NeedsEventLoop(RuntimeError):
+    """Under `invoke`, the work awaited something that does suspend."""
+
+
 def run_now(work: Work[T]) -> T:
     try:
         work.send(None)
     except StopIteration as finished:
         return finished.value
     work.close()
-    raise RuntimeError("a node may await only the methods of its `run`")
+    raise NeedsEventLoop
+
+
+async def sleep(seconds: float, is_async: bool) -> None:
+    if is_async:
+        await asyncio.sleep(seconds)
+    else:
+        time.sleep(seconds)
 
 
 def in_thread(function: Callable[[], T]) -> Future[T]:

@@ -1,23 +1,23 @@
 """Runs stock LangChain middleware in the order and manner of `create_agent`."""
 
+from __future__ import annotations
+
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from langchain.agents.middleware import AgentMiddleware, ModelCallLimitMiddleware
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
-from langchain_core.outputs import LLMResult
-from langchain_core.tracers.context import register_configure_hook
 from langgraph.types import Command
 
 from archetypes._engine.concurrency import Work, run_now
-from archetypes._engine.thread.state import no_usage
-from archetypes._engine.thread.turn import Turn
-from archetypes.kit.signals import Jump
+from archetypes._engine.scope import Scope, inside
+from archetypes._engine.signals import Jump
+from archetypes._engine.upstream import allowed_jumps
+
+if TYPE_CHECKING:
+    from archetypes._engine.thread.turn import Turn
 
 Hook = Literal["before_agent", "before_model", "after_model", "after_agent"]
 Wrapper = Literal["wrap_model_call", "wrap_tool_call"]
@@ -32,34 +32,50 @@ def _defines(middleware: Middleware, method: str) -> bool:
     return getattr(type(middleware), method) is not getattr(AgentMiddleware, method)
 
 
+def _scope_for_middleware(turn: Turn) -> Scope:
+    """It may call a model by itself, to summarize or to select tools."""
+    return Scope(turn, turn.node, counts_own_calls=True)
+
+
 async def run_hooks(
-    turn: Turn, hook: Hook, *, reply: AIMessage | None = None, from_model: bool = True
-) -> None:
+    turn: Turn,
+    hook: Hook,
+    *,
+    reply: AIMessage | None = None,
+    from_model: bool = True,
+    then: Callable[[Turn, Middleware], None] | None = None,
+) -> AIMessage | None:
     """Runs one hook of every middleware, and raises `Jump` if one asks to go elsewhere.
 
-    `reply` is an internal role's reply: the hooks see it last, but it never joins the thread.
+    The hooks see `reply` as the last message, but it never joins the thread. It is returned as
+    they have left it, or None if they put something in its place.
     """
-    chosen = using(turn.setup.middleware, hook)
+    chosen, left = using(turn.middleware, hook), reply
     for middleware in reversed(chosen) if hook.startswith("after") else chosen:
         # A message that code composed still needs approval, but it cost no model call.
         if not from_model and isinstance(middleware, ModelCallLimitMiddleware):
             continue
-        state = dict(turn.state)
+        state = turn.visible_state
         if reply:
-            state["messages"] = [*state["messages"], reply]
-        with metered(turn):
+            state["messages"] = [*state["messages"], left or reply]
+        turn.watch_messages()
+        with inside(_scope_for_middleware(turn)):
             result = await _call_hook(turn, middleware, hook, state)
         update = dict((result.update if isinstance(result, Command) else result) or {})
         target = update.pop("jump_to", None)
-        if reply and "messages" in update:
-            update["messages"] = [
-                message
-                for message in update["messages"]
-                if target and getattr(message, "id", None) != reply.id
-            ]
+        if reply and (written := update.get("messages")):
+            written = written if isinstance(written, list) else [written]
+            last = written[-1]
+            left = last if left and isinstance(last, AIMessage) and last.id == reply.id else None
+            others = [m for m in written if getattr(m, "id", None) != reply.id]
+            update["messages"] = others if target else []
         turn.write(update)
-        if target in _allowed_jumps(middleware, hook):
+        if then:
+            then(turn, middleware)
+        hooks = (getattr(middleware, hook), getattr(middleware, "a" + hook))
+        if any(target in allowed_jumps(each) for each in hooks):
             raise Jump(target, middleware.name)
+    return left
 
 
 async def _call_hook(turn: Turn, middleware: Middleware, hook: Hook, state: dict[str, Any]) -> Any:
@@ -78,11 +94,6 @@ def _parameters(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
-def _allowed_jumps(middleware: Middleware, hook: Hook) -> list[str]:
-    methods = (getattr(middleware, hook), getattr(middleware, "a" + hook))
-    return [target for method in methods for target in getattr(method, "__can_jump_to__", ())]
-
-
 async def through_wrappers(
     turn: Turn,
     wrapper: Wrapper,
@@ -94,44 +105,16 @@ async def through_wrappers(
 
     async def enter(layers: list[Middleware], request: Any) -> Any:
         if not layers:
-            with metered(None):
+            with inside(None):
                 return await core(request)
 
         def inner(request: Any) -> Awaitable[Any] | Any:
             work = enter(layers[1:], request)
             return work if turn.is_async else run_now(work)
 
-        with metered(turn):
+        with inside(_scope_for_middleware(turn)):
             if turn.is_async:
                 return unpack(await getattr(layers[0], "a" + wrapper)(request, inner))
             return unpack(getattr(layers[0], wrapper)(request, inner))
 
-    return await enter(using(turn.setup.middleware, wrapper), request)
-
-
-class _Meter(BaseCallbackHandler):
-    """Counts the model calls that middleware makes itself, to summarize or to select tools."""
-
-    run_inline = True
-    ignore_chat_model = True  # only the start of a call, for which the prompt would be written out
-
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
-
-    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        self.turn.spend(no_usage() | {"model_calls": 1})
-        message = getattr(response.generations[0][0], "message", None)
-        self.turn.spend_tokens(getattr(message, "usage_metadata", None))
-
-
-_meter: ContextVar[BaseCallbackHandler | None] = ContextVar("archetypes_meter", default=None)
-register_configure_hook(_meter, inheritable=False)
-
-
-@contextmanager
-def metered(turn: Turn | None) -> Iterator[None]:
-    token = _meter.set(_Meter(turn) if turn else None)
-    try:
-        yield
-    finally:
-        _meter.reset(token)
+    return await enter(using(turn.middleware, wrapper), request)

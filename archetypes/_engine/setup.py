@@ -1,77 +1,131 @@
-"""The arguments that every archetype's `build` takes, and what they become."""
+"""What one compiled agent shares among all its threads."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from langchain.agents.middleware import AgentMiddleware
-from langchain.agents.structured_output import ResponseFormat
+from langchain.agents import AgentState
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.tools import BaseTool
-from langgraph.cache.base import BaseCache
-from langgraph.channels import BaseChannel
-from langgraph.store.base import BaseStore
-from langgraph.types import Checkpointer
-from typing_extensions import TypedDict
+from langgraph.pregel import Pregel
 
+from archetypes._engine.model.memory import Servers
+from archetypes._engine.model.response_format import as_strategy
+from archetypes._engine.thread.state import Schemas
+from archetypes._engine.tool.approval import with_approval
 from archetypes._engine.tool.runner import ToolRunner
 from archetypes.errors import InputError
+from archetypes.kit.agent_tool import as_tool
+from archetypes.kit.json_text import to_json
 from archetypes.kit.limits import Limits
+from archetypes.kit.options import Model, Options, Tools
+from archetypes.kit.roles import Coach, Role, with_changes
+from archetypes.kit.scratch import Scratch
+from archetypes.kit.tools import check_effects
+from archetypes.loading import load_object
 from archetypes.models import resolve
-from archetypes.models.servers import Servers
-
-Model = str | BaseChatModel
-Tools = Sequence[BaseTool | Callable[..., Any] | dict[str, Any]] | None
+from archetypes.models.clients import calls_tools
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `create_agent`, with `limits` and `approve_writes`."""
+class Player(NamedTuple):
+    """A role, ready to be asked."""
 
-    system_prompt: str | SystemMessage | None
-    middleware: Sequence[AgentMiddleware[Any, Any, Any]]
-    response_format: ResponseFormat[Any] | type | dict[str, Any] | None
-    state_schema: type | None
-    context_schema: type | None
-    checkpointer: Checkpointer
-    store: BaseStore | None
-    interrupt_before: list[str] | None
-    interrupt_after: list[str] | None
-    debug: bool
-    name: str | None
-    cache: BaseCache[Any] | None
-    limits: Limits
-    approve_writes: bool
+    role: Role
+    model: BaseChatModel
+    is_coached: bool
 
 
-@dataclass(frozen=True)
-class Setup:
-    """What one compiled agent shares among all its threads."""
-
-    model: BaseChatModel | None
-    tool_runner: ToolRunner
-    offered_tools: list[BaseTool | dict[str, Any]]
-    system_message: SystemMessage | None
-    middleware: Sequence[AgentMiddleware[Any, Any, Any]]
-    response_format: ResponseFormat[Any] | None
-    name: str | None
-    limits: Limits
-    channels: Mapping[str, BaseChannel]
-    inputs: frozenset[str]
-    servers: Servers = field(default_factory=Servers)
-
-    @property
-    def tools(self) -> dict[str, BaseTool]:
-        return self.tool_runner.tools_by_name
-
-
-def chat_model(model: Model) -> BaseChatModel:
+def chat_model(model: Model | None) -> BaseChatModel:
     if model is None:
         raise InputError("this archetype needs a model; only the reflex runs without one")
     return resolve(model) if isinstance(model, str) else model
 
 
-def at_least(minimum: int, **options: int) -> None:
-    for name, value in options.items():
-        if not isinstance(value, int) or value < minimum:
-            raise InputError(f"{name} must be a whole number, {minimum} or more, not {value!r}")
+class Setup:
+    def __init__(
+        self,
+        archetype: str,
+        model: Model | None,
+        tools: Tools,
+        options: Options,
+        roles: Mapping[str, Role],
+        scratch: type[Scratch],
+        coaching: str | Mapping[str, Coach],
+        agents: Sequence[Any],
+    ) -> None:
+        if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+            raise TypeError(f"build() got an unexpected keyword argument {unknown[0]!r}")
+        self.archetype, self.scratch, self._coaching = archetype, scratch, coaching
+        self.name, self.limits = options.get("name"), options.get("limits") or Limits()
+        system = options.get("system_prompt")
+        self.system_message = SystemMessage(system) if isinstance(system, str) else system
+        self.response_format = as_strategy(options.get("response_format"))
+        self.servers = Servers()
+
+        self.roles = with_changes(roles, options.get("roles") or {})
+        self.players = _players(self.roles, model, options.get("small_model"))
+        self.is_coached = any(player.is_coached for player in self.players.values())
+
+        self.middleware = tuple(options.get("middleware") or ())
+        if len({m.name for m in self.middleware}) < len(self.middleware):
+            raise InputError("the same middleware is given twice")
+        self.approve_writes = bool(options.get("approve_writes"))
+        # Even without the option, since an outer agent may ask for approval.
+        self.approving_middleware = with_approval(self.middleware)
+
+        given = [*(t for m in self.middleware for t in getattr(m, "tools", ())), *(tools or ())]
+        self.provider_tools = [tool for tool in given if isinstance(tool, dict)]
+        if self.provider_tools and not any(role.reply is AIMessage for role in roles.values()):
+            raise InputError(
+                f"{archetype} runs each call itself, so it cannot use a provider's own tool, "
+                f"{to_json(self.provider_tools[0])[:80]}; give it a LangChain tool, or use react"
+            )
+        self.tool_runner = ToolRunner(_with_agents_as_tools(given))
+        self.tools = self.tool_runner.tools_by_name
+        check_effects(self.tools)
+
+        self.reachable_tools: list[BaseTool] = list(self.tools.values())
+        self.blank_outputs = scratch().outputs()
+        for agent in agents:
+            self._take_in(agent)
+
+        own = [*(m.state_schema for m in self.approving_middleware), options.get("state_schema")]
+        self.schemas = Schemas([AgentState, *filter(None, own)], self.blank_outputs)
+
+    def _take_in(self, agent: Any) -> None:
+        """An agent that finishes our turn gives our result its keys, and acts in our name."""
+        if inner := getattr(getattr(agent, "builder", None), "setup", None):
+            self.reachable_tools += inner.reachable_tools
+            self.blank_outputs |= inner.blank_outputs
+            return
+        # Another kind of graph does not say what it may do, so it counts as an unmarked tool.
+        self.reachable_tools.append(as_tool(agent, name="agent"))
+        if "report" in getattr(agent, "output_channels", ()):
+            self.blank_outputs["report"] = ""
+
+    @cached_property
+    def coaches(self) -> Mapping[str, Coach]:
+        """Named by a string, they are never imported for a capable model."""
+        return load_object(self._coaching) if isinstance(self._coaching, str) else self._coaching
+
+
+def _players(roles: Mapping[str, Role], model: Model | None, small: Any) -> dict[str, Player]:
+    if small not in (None, True, False):
+        raise InputError(f"small_model must be True, False or None, not {small!r}")
+    named: dict[str, BaseChatModel] = {}
+    players = {}
+    for name, role in roles.items():
+        chosen = model if role.model is None else role.model
+        if isinstance(chosen, str) and chosen not in named:
+            named[chosen] = chat_model(chosen)
+        own = named[chosen] if isinstance(chosen, str) else chat_model(chosen)
+        players[name] = Player(role, own, not calls_tools(own) if small is None else small)
+    return players
+
+
+def _with_agents_as_tools(given: Sequence[Any]) -> list[Any]:
+    agents = {id(each): as_tool(each) for each in given if isinstance(each, Pregel)}
+    if len({tool.name for tool in agents.values()}) < len(agents):
+        raise InputError("two agents in `tools` have the same name; build each with its own `name`")
+    return [agents.get(id(each), each) for each in given if not isinstance(each, dict)]

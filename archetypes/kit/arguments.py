@@ -1,4 +1,4 @@
-"""Checks a call's name and arguments, and mends them where only one reading exists."""
+"""Checks a call's name and arguments, and repairs them where only one reading exists."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
 }
 
 
-def mend_name(name: str, names: Collection[str]) -> str:
+def known_name(name: str, names: Collection[str]) -> str:
     """`functions.GetWeather` is `get_weather`. A near miss is left alone: it would be a guess."""
     if name in names:
         return name
@@ -36,11 +36,12 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def mend_arguments(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
+def fit_arguments(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments with the names and types that the tool takes, where only one reading exists."""
     schema = parameters_of(tool)
-    fields, mended = schema["properties"], {}
+    fields, fitted = schema["properties"], {}
     for given, value in arguments.items():
-        name = mend_name(given, fields)
+        name = known_name(given, fields)
         name = given if name in arguments else name
         kinds = _kinds(fields.get(name))
         if (
@@ -50,8 +51,8 @@ def mend_arguments(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
             and name not in schema.get("required", ())
         ):
             continue
-        mended[name] = _mend_value(value, kinds)
-    return mended
+        fitted[name] = _fit_value(value, kinds)
+    return fitted
 
 
 def _kinds(schema: Any) -> list[str]:
@@ -69,7 +70,7 @@ def _fits(value: Any, kinds: Iterable[str]) -> bool:
     return any(isinstance(value, _PYTHON_TYPES.get(kind, object)) for kind in kinds)
 
 
-def _mend_value(value: Any, kinds: list[str]) -> Any:
+def _fit_value(value: Any, kinds: list[str]) -> Any:
     if not kinds or value is None or _fits(value, kinds):
         return value
     if isinstance(value, str):

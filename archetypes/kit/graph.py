@@ -1,155 +1,180 @@
 """Builds an archetype's nodes into a LangGraph graph with the interface of `create_agent`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, TypeVar, Unpack, get_args, get_type_hints
+from typing import Any
 
-from langchain.agents import AgentState
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph.channels import LastValue
 from langgraph.graph import END, START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
-from langgraph.utils.runnable import RunnableCallable
 
+from archetypes._engine import upstream
 from archetypes._engine.concurrency import Work, run_now
-from archetypes._engine.model.response_format import as_strategy
-from archetypes._engine.setup import Options, Setup, Tools
+from archetypes._engine.middleware import using
+from archetypes._engine.setup import Setup
+from archetypes._engine.thread import nodes
+from archetypes._engine.thread.compiled import CompiledAgent
 from archetypes._engine.thread.editing import Builder
-from archetypes._engine.thread.lifecycle import Lifecycle, Node
-from archetypes._engine.thread.resuming import ResumableGraph
-from archetypes._engine.thread.state import Scratch, join_schemas
-from archetypes._engine.tool.approval import with_approval
-from archetypes._engine.tool.runner import ToolRunner
+from archetypes._engine.thread.lifecycle import Lifecycle, enter
+from archetypes._engine.thread.state import LastWins
+from archetypes._engine.thread.turn import Turn
 from archetypes.errors import InputError
-from archetypes.kit.limits import Limits
-from archetypes.kit.run import Run
-from archetypes.kit.tools import check_effects
+from archetypes.kit.options import Model, Options, Tools
+from archetypes.kit.roles import Coach, Role
+from archetypes.kit.scratch import Scratch
 
 Agent = CompiledStateGraph[Any, Any, Any, Any]
-S = TypeVar("S", bound=Scratch)
 # LangGraph's own pool has cores + 4 threads, too few for calls that mostly wait.
 PARALLEL_CALLS = 32
+_OWN_NODES = ("begin", "review", "format", "finish")
 
 
-class AgentGraph(Generic[S]):
-    """A `StateGraph` whose nodes take the archetype's scratch state and a `Run`.
+class AgentGraph:
+    """An archetype's graph. It adds limits, middleware, approval, the trace and resuming.
 
-    A node returns the next node's name. Its `Literal` return type gives the graph its edges.
+    Args:
+        archetype: Its name. Only a graph of the same name may resume a turn that this began.
+        model: The model of every role that has none of its own.
+        tools: As given to `build`.
+        options: The other keyword arguments given to `build`.
+        roles: The kinds of model call that its nodes make, by name.
+        state: The working notes that its nodes share.
+        coaching: A coach for any of the roles, used only with a small model. It may be given as
+            `module:attr`, and is then imported only if needed.
+        agents: The agents that may finish its turn, so that its result has their keys.
     """
 
     def __init__(
         self,
-        scratch: type[S],
-        model: BaseChatModel | None,
+        archetype: str,
+        model: Model | None,
         tools: Tools,
-        **options: Unpack[Options],
+        options: Options,
+        *,
+        roles: Mapping[str, Role] | None = None,
+        state: type[Scratch] = Scratch,
+        coaching: str | Mapping[str, Coach] | None = None,
+        agents: Sequence[Any] = (),
     ) -> None:
-        if unknown := sorted(options.keys() - Options.__annotations__.keys()):
-            raise TypeError(f"build() got an unexpected keyword argument {unknown[0]!r}")
-        self._options = options
-        middleware = tuple(options.get("middleware") or ())
-        if len({m.name for m in middleware}) < len(middleware):
-            raise InputError("the same middleware is given twice")
-        given = [*(tool for m in middleware for tool in getattr(m, "tools", ())), *(tools or ())]
-        runner = ToolRunner([tool for tool in given if not isinstance(tool, dict)])
-        check_effects(runner.tools_by_name)
-        if options.get("approve_writes"):
-            middleware = with_approval(middleware, runner.tools_by_name)
-        schemas: list[type] = [AgentState, *(m.state_schema for m in middleware)]
-        schemas += filter(None, [options.get("state_schema")])
-        state, inputs, outputs = join_schemas(schemas, scratch().outputs())
-        self._graph = Builder(
-            state, options.get("context_schema"), input_schema=inputs, output_schema=outputs
+        self._options, self._lifecycle = options, Lifecycle()
+        self._setup = Setup(
+            archetype, model, tools, options, roles or {}, state, coaching or {}, agents
         )
-        system = options.get("system_prompt")
-        self.setup = Setup(
-            model=model,
-            tool_runner=runner,
-            offered_tools=[
-                *runner.tools_by_name.values(),
-                *(t for t in given if isinstance(t, dict)),
-            ],
-            system_message=SystemMessage(system) if isinstance(system, str) else system,
-            middleware=middleware,
-            response_format=as_strategy(options.get("response_format")),
-            name=options.get("name"),
-            limits=options.get("limits") or Limits(),
-            channels=self._graph.channels,
-            inputs=frozenset(inputs.__annotations__),
-        )
-        self._lifecycle = Lifecycle(self.setup, scratch)
-        self._nodes: dict[str, tuple[Callable[[Node], Work[Any]], tuple[str, ...]]] = {}
+        self._nodes: dict[str, tuple[Callable[..., Work[Any]], Sequence[str]]] = {}
+
+    @property
+    def tools(self) -> Mapping[str, BaseTool]:
+        """The agent's tools by name, with those of its middleware."""
+        return self._setup.tools
 
     def add_node(
-        self, node: Callable[..., Work[str]], *, timed: bool = True, **settings: Any
+        self, node: Callable[..., Any], /, *, to: str | Sequence[str], **settings: Any
     ) -> None:
-        """The first node added is where a turn starts. `settings` are passed on to the node.
+        """Adds a node under its function's name. A turn starts at the first one added.
 
-        A node that is not `timed` is never abandoned at `Limits.seconds`.
+        Args:
+            node: A function or coroutine of `(state, run, **settings)`. It returns the name of
+                the next node, or a `Command` with that as its `goto`, or None if there is only one.
+            to: The nodes that it may go to. "finish" ends the turn.
         """
-        name = node.__name__
-        if not self._nodes:
-            self._lifecycle.entry = name
-            self._lifecycle.archetype = node.__module__.rpartition(".")[2]
-        body: Callable[[Scratch, Run], Work[str]] = partial(node, **settings)
-        edges = get_args(get_type_hints(node)["return"])
-        self._nodes[name] = partial(self._lifecycle.think, body, timed), edges
+        edges = [to] if isinstance(to, str) else list(to)
+        body = nodes.as_body(node, edges, settings)
+        self._lifecycle.entry = self._lifecycle.entry or node.__name__
+        self._claim(node.__name__, partial(self._lifecycle.think, body), edges)
 
-    def add_tools(self, name: str, *, then: str, return_direct: bool = True) -> None:
-        """A node that runs the calls asked for with `run.call`, and goes on to `then`."""
-        self._lifecycle.after_tools[name] = then
+    def add_tools(self, name: str, /, *, to: str, return_direct: bool = True) -> None:
+        """Adds a node that runs the calls asked for with `run.call` or `run.send`.
+
+        Args:
+            to: The node that reads the results.
+            return_direct: Whether the result of a `return_direct` tool ends the turn.
+        """
+        self._claim(name, self._lifecycle.act, [to])
+        self._lifecycle.after_tools[name] = to
         if return_direct:
-            self._lifecycle.may_return_direct.add(then)
-        self._nodes[name] = self._lifecycle.act, (then,)
+            self._lifecycle.may_return_direct.add(name)
 
     def compile(self) -> Agent:
-        options, lifecycle = self._options, self._lifecycle
-        self._add("begin", lifecycle.begin, (lifecycle.entry,))
-        self._graph.add_edge(START, "begin")
-        for name, (work, edges) in self._nodes.items():
-            # An option may leave a node out, and the edges to it go too.
-            self._add(name, work, tuple(to for to in edges if to in {*self._nodes, "finish"}))
-        # These two exist only when needed, and are reached without a drawn edge.
-        if lifecycle.reviews:
-            self._add("review", lifecycle.review, (*lifecycle.after_tools, "finish"))
-        if self.setup.response_format:
-            self._add("format", lifecycle.format, ("finish",))
-        self._add("finish", lifecycle.finish, (END,))
-        self._graph.entry, self._graph.after_tools = lifecycle.entry, lifecycle.after_tools
-        self._graph.archetype, self._graph.tools = lifecycle.archetype, self.setup.tools
-        agent = self._graph.compile(
+        """Checks the wiring, and returns the agent."""
+        options, setup = self._options, self._setup
+        nodes.check_wiring(self._lifecycle, {name: to for name, (_, to) in self._nodes.items()})
+        graph = self._build()
+        own = [each for m in setup.middleware for each in getattr(m, "transformers", ())]
+        transformers = [*upstream.STOCK_TRANSFORMERS, *own, *(options.get("transformers") or ())]
+        agent = graph.compile(
             checkpointer=options.get("checkpointer"),
             store=options.get("store"),
-            interrupt_before=self._own_names(options.get("interrupt_before")),
-            interrupt_after=self._own_names(options.get("interrupt_after")),
+            interrupt_before=graph.with_own_names(options.get("interrupt_before")),
+            interrupt_after=graph.with_own_names(options.get("interrupt_after")),
             debug=options.get("debug", False),
-            name=options.get("name"),
+            name=setup.name,
             cache=options.get("cache"),
+            transformers=list(dict.fromkeys(transformers)),
         )
-        agent.__class__ = ResumableGraph  # `compile` offers no way to choose the class
-        limits = self.setup.limits
-        config = RunnableConfig(
+        agent.__class__ = CompiledAgent  # `compile` offers no way to choose the class
+        agent.stream_channels = [
+            k for k in agent.stream_channels_list if k not in setup.schemas.hidden
+        ]
+        limits = setup.limits
+        return agent.with_config(
             # `Limits` ends a turn honestly, long before this would raise.
             recursion_limit=int(min(1000 + 10 * (limits.model_calls + limits.tool_calls), 1e9)),
             max_concurrency=PARALLEL_CALLS,
-            metadata={"lc_agent_name": self.setup.name} if self.setup.name else {},
+            metadata={"lc_agent_name": setup.name} if setup.name else {},
         )
-        if options.get("checkpointer") not in (None, True, False):
-            # By default a step is saved while the next one runs, and a kill can lose it.
-            config["configurable"] = {"__pregel_durability": "sync"}
-        return agent.with_config(config)
 
-    def _own_names(self, names: list[str] | None) -> list[str] | None:
-        return names and [own for name in names for own in self._graph.own_names(name)]
+    def _claim(self, name: str, work: Callable[..., Work[Any]], edges: Sequence[str]) -> None:
+        if name in self._nodes or name in _OWN_NODES:
+            raise InputError(f"there is already a node called {name!r}")
+        self._nodes[name] = work, edges
 
-    def _add(self, name: str, work: Callable[[Node], Work[Any]], edges: tuple[str, ...]) -> None:
-        def run(state: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-            return run_now(work(Node(name, state, config, runtime, False)))
+    def _build(self) -> Builder:
+        setup, lifecycle, schemas = self._setup, self._lifecycle, self._setup.schemas
+        graph = Builder(
+            schemas.state,
+            self._options.get("context_schema"),
+            input_schema=schemas.input,
+            output_schema=schemas.output,
+        )
+        graph.setup, graph.entry, graph.after_tools = setup, lifecycle.entry, lifecycle.after_tools
+        graph.reviews = setup.approve_writes or bool(using(setup.middleware, "after_model"))
+        for key, channel in graph.channels.items():
+            if type(channel) is LastValue:
+                graph.channels[key] = LastWins(channel.typ, key)
+        self._add(graph, "begin", lifecycle.begin, [lifecycle.entry])
+        graph.add_edge(START, "begin")
+        for name, (work, edges) in self._nodes.items():
+            self._add(graph, name, work, edges)
+        # These two are reached without a drawn edge.
+        self._add(graph, "review", lifecycle.review, [*lifecycle.after_tools, "finish"])
+        if setup.response_format:
+            self._add(graph, "format", lifecycle.format, ["finish"])
+        self._add(graph, "finish", lifecycle.finish, [END])
+        return graph
 
-        async def arun(state: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-            return await work(Node(name, state, config, runtime, True))
+    def _add(
+        self, graph: Builder, name: str, work: Callable[..., Work[Any]], edges: Sequence[str]
+    ) -> None:
+        setup, runs_tools = self._setup, name in self._lifecycle.after_tools
 
-        action = RunnableCallable(run, arun, name=name, trace=False)
-        self._graph.add_node(name, action, destinations=edges)
+        def start(given: Any, config: RunnableConfig, runtime: Any, is_async: bool) -> Work[Any]:
+            if runs_tools:  # it is given a call, and not the state
+                state, body = upstream.read_state(config, setup.schemas.keys), partial(work, given)
+            else:
+                state, body = (
+                    given | upstream.read_state(config, setup.schemas.hidden),
+                    partial(work),
+                )
+            return enter(Turn(setup, graph.channels, name, state, config, runtime, is_async), body)
+
+        def run(given: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
+            return run_now(start(given, config, runtime, False))
+
+        async def arun(given: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
+            return await start(given, config, runtime, True)
+
+        action = upstream.as_node(name, run, arun)
+        graph.add_node(name, action, input_schema=setup.schemas.visible, destinations=tuple(edges))

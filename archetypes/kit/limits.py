@@ -7,13 +7,14 @@ from archetypes.errors import InputError
 
 @dataclass(frozen=True)
 class Limits:
-    """The budget of one user turn, counted across every role and parallel branch.
+    """The budget of one user turn, across every role, parallel branch and inner agent.
 
     Attributes:
-        model_calls: Requests to a model. It counts re-asks, refused requests and middleware's own
-            calls, but not the client's retries or a model inside a tool.
+        model_calls: Requests to a model. It counts second tries, refused requests and middleware's
+            own calls, but not the client's retries or a model that a tool calls directly.
         tool_calls: Calls to tools.
-        tokens: Input plus output tokens. Checked before each call, so the last may pass it.
+        tokens: Input plus output tokens. Checked before each call, and no reply may be longer than
+            what is left.
         seconds: Working time. Waiting for approval does not count.
         tool_seconds: Time for one tool call. A sync tool cannot be killed, so it is left to finish
             in the background.

@@ -1,49 +1,44 @@
-"""What an archetype's node can do: ask the model, call tools, leave a note, end the turn."""
+"""What an archetype's node can do: ask a role, call tools, run an agent, end the turn."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from typing import Any, Literal, TypeVar
 
 from langchain.agents.middleware import ModelCallLimitMiddleware
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from archetypes._engine.concurrency import Work, together
 from archetypes._engine.middleware import run_hooks
-from archetypes._engine.model import replies
-from archetypes._engine.model.call import Exchange, ask
-from archetypes._engine.model.request import Prompt, offered_names, runnable_tools
+from archetypes._engine.model import forms, typed
+from archetypes._engine.model.call import ask
+from archetypes._engine.model.replies import new_call_id
 from archetypes._engine.model.response_format import read_native_output
-from archetypes._engine.model.written_calls import CALL_TAGS, check_no_written_call, is_only_a_call
-from archetypes._engine.thread.handover import hand_over
-from archetypes._engine.thread.state import Outgoing
+from archetypes._engine.thread import inner_agents
 from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool.batch import rejected_calls
-from archetypes.kit import decisions
+from archetypes._engine.tool import batch
+from archetypes.errors import InputError
 from archetypes.kit.decisions import Action, D
-from archetypes.kit.signals import Unusable
+from archetypes.kit.roles import Question
+from archetypes.kit.scratch import Scratch
 from archetypes.kit.steps import Problem, Status, Step, new_step
 from archetypes.kit.tools import Effect, effect_of
+from archetypes.models.clients import calls_tools
 
 T = TypeVar("T")
 Finish = Literal["finish"]
 
 
 class Run:
-    """Every method obeys the agent's limits and middleware, and works sync and async."""
+    """A node's second argument. Every method obeys the limits and middleware, sync and async."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._receipt: ToolMessage | None = None
-        self._spoken: AIMessage | None = None
-        self.outgoing: AIMessage | None = None
+    def __init__(self, turn: Turn, state: Scratch) -> None:
+        self._turn, self._state = turn, state
+        self._agent_numbers = count()
+        self._streamed: AIMessage | None = None
 
     # Reading
-
-    @property
-    def tools(self) -> dict[str, BaseTool]:
-        return self._turn.setup.tools
 
     @property
     def question(self) -> str:
@@ -51,123 +46,96 @@ class Run:
         return str(message.text) if (message := self._turn.question) else ""
 
     @property
+    def messages(self) -> Sequence[AnyMessage]:
+        """The thread so far."""
+        return self._turn.messages
+
+    @property
+    def context(self) -> Any:
+        """What the caller passed as `context=`."""
+        return self._turn.runtime.context
+
+    @property
+    def tools(self) -> Mapping[str, BaseTool]:
+        """By name. Those that middleware adds to a request are here from then on."""
+        return self._turn.tools
+
+    @property
     def steps(self) -> list[Step]:
-        return self._turn.state["steps"]
+        """This turn's trace, without the steps of inner agents."""
+        return self._turn.own_steps
 
     @property
     def results(self) -> list[Step]:
         """What came of the calls that were last asked for, in their order."""
-        outgoing: Outgoing | None = self._turn.state.get("archetypes_outgoing")
-        ids = outgoing["call_ids"] if outgoing else []
-        found = {s["call"]["id"]: s for s in self.steps[-len(ids) :] if s["call"]}
+        ids = (self._turn.state.get("archetypes_outgoing") or {}).get("call_ids", [])
+        found: dict[str, Step] = {}
+        wanted = set(ids)
+        for step in reversed(self._turn.state["steps"]):
+            if len(found) == len(wanted):
+                break
+            if (call := step["call"]) and call["id"] in wanted and not step["parent"]:
+                found.setdefault(call["id"], step)
         return [found.get(call_id) or self._given_result(call_id) for call_id in ids]
-
-    def _given_result(self, call_id: str) -> Step:
-        """One that `update_state` put in the thread, and that so has no step."""
-        for message in reversed(self._turn.messages):
-            if message.type == "tool" and message.tool_call_id == call_id:
-                problem: Problem | None = "failed" if message.status == "error" else None
-                return new_step("", "tool", result=str(message.text), problem=problem)
-        return new_step("", "tool", result="The call gave no result.", problem="failed")
 
     @property
     def model_calls_left(self) -> int:
-        return self._turn.setup.limits.model_calls - self._turn.state["usage"]["model_calls"]
+        """Under this agent's limits, and those of every agent around it."""
+        return self._turn.budget.left("model_calls")
 
     @property
     def tool_calls_left(self) -> int:
-        return self._turn.setup.limits.tool_calls - self._turn.state["usage"]["tool_calls"]
+        """Likewise."""
+        return self._turn.budget.left("tool_calls")
 
     def effect(self, tool: str) -> Effect:
+        """Whether the tool is a `read`, a `write` or `irreversible`."""
         return effect_of(self.tools.get(tool))
 
-    def validate(self, decision: type[D], data: Any) -> D:
-        """Checks a decision that did not come from the model, or raises `Unusable`."""
-        return decisions.validate(decision, data, self._context(self.tools))
+    def as_shown(self, result: Step) -> str:
+        """A result as this node's last request held it. Middleware may have redacted it there.
 
-    def _context(self, tools: dict[str, BaseTool]) -> dict[str, Any]:
-        return {"tools": tools, "rejected": rejected_calls(self.steps)}
-
-    # Asking the model. Further keyword arguments are the fields of `Prompt`.
-
-    async def decide(
-        self,
-        decision: type[D],
-        instruction: str = "",
-        *,
-        check: Callable[[D], object] | None = None,
-        shape_stands: bool = False,
-        **prompt: Any,
-    ) -> D:
-        """A typed decision. If `check` raises `Unusable`, the model is told why and asked again.
-
-        The reply's shape follows the instruction, so that roles can share one system prompt. With
-        `shape_stands` it is in the system prompt, which a server reads only once.
+        Take from this, and not from the step, whatever you will quote to a model or the user.
         """
-        shape = decisions.ask_for(decision)
-        if instruction and not shape_stands:
-            instruction = f"{instruction}\n{shape}"
-        else:
-            prompt["standing"] = f"{shape}\n{prompt.get('standing', '')}".strip()
+        call_id = result["call"]["id"] if result["call"] else ""
+        return self._turn.shown_results.get(call_id, result["result"] or "")
 
-        def read(exchange: Exchange) -> tuple[D, str]:
-            context = self._context(runnable_tools(exchange.request))
-            value = decisions.read_decision(decision, exchange.reply, context)
-            if check:
-                check(value)
-            return value, str(value)
+    def validate(self, decision: type[D], data: Any) -> D:
+        """Checks a decision that did not come from a model, or raises `Unusable`."""
+        return typed.validate(decision, data, forms.context_for(self._turn, self.tools))
 
-        schema = partial(decisions.json_schema, decision)
-        prompt.setdefault("tools", "listed" if decisions.names_tools(decision) else "none")
-        return await ask(self._turn, Prompt(instruction, schema=schema, **prompt), read)
+    # Asking
 
-    async def complete(self, parse: Callable[[str], D], instruction: str, **prompt: Any) -> D:
-        """A decision that `parse` reads from free text. Its actions are checked as in `decide`."""
+    async def ask(self, role: str, instruction: str = "", **fields: Any) -> Any:
+        """Puts the thread to a role, and returns its reply, of the role's type.
 
-        def read(exchange: Exchange) -> tuple[D, str]:
-            parsed = parse(exchange.reply.text)
-            context = self._context(runnable_tools(exchange.request))
-            value = decisions.validate(type(parsed), parsed.model_dump(), context)
-            return value, str(value)
+        An unusable reply is asked for again, and then `NoUsableReply` is raised.
+        Further keyword arguments are the fields of `Question`.
+        """
+        players = self._turn.setup.players
+        if role not in players:
+            raise InputError(f"unknown role {role!r}; the graph has {', '.join(players) or 'none'}")
+        own, model, is_coached = players[role]
+        defaults: dict[str, Any] = {"prompt": own.prompt or "", "reply": own.reply or str}
+        protocol = fields.get("protocol") or ("native" if calls_tools(model) else "json")
+        question = Question(instruction=instruction, **defaults | fields | {"protocol": protocol})
 
-        return await ask(self._turn, Prompt(instruction, tools="listed", **prompt), read)
+        async def put(question: Question) -> Any:
+            reply = await ask(self._turn, role, forms.form_of(question, role, self._turn))
+            if question.reply is not str:
+                return reply
+            self._streamed = reply
+            return str(reply.text)
 
-    async def write_answer(self, instruction: str, **prompt: Any) -> str:
-        """Free text for the user, streamed as it comes. Pass it on to `end`."""
-
-        def read(exchange: Exchange) -> tuple[str, str]:
-            reply = exchange.reply
-            is_tagged = reply.text.lstrip().startswith(("Action:", *CALL_TAGS))
-            if reply.tool_calls or is_tagged or is_only_a_call(reply.text, self.tools):
-                raise Unusable("no more tools can be called; give the answer in words")
-            self._spoken = reply
-            if isinstance(reply.content, str):
-                reply.content = reply.content.strip()
-            return reply.text, ""
-
-        return await ask(self._turn, Prompt(instruction, is_answer=True, **prompt), read)
-
-    async def chat(self, instruction: str = "") -> AIMessage:
-        """The model's own reply to the thread, with native tool calls. Pass it on to `send`."""
-
-        def read(exchange: Exchange) -> tuple[AIMessage, str]:
-            reply, request = exchange.reply, exchange.request
-            value, self._receipt = read_native_output(request.response_format, reply)
-            if value is None:
-                check_no_written_call(reply, runnable_tools(request), asked=exchange.is_retry)
-            if exchange.reached_model and not self._receipt:
-                _check_offered(reply, offered_names(request), self.tools)
-            if value is not None:
-                self._turn.write({"structured_response": value})
-            return reply, reply.text if reply.tool_calls else ""
-
-        return await ask(self._turn, Prompt(instruction, tools="native", is_answer=True), read)
+        if is_coached and (coach := self._turn.setup.coaches.get(role)):
+            return await coach(question, put, self._state, self)
+        return await put(question)
 
     async def together(self, works: Iterable[Work[T]]) -> list[T]:
-        """Runs branches in parallel, on the turn's one budget."""
+        """Awaits all at once, on the turn's one budget."""
         works = list(works)
         # That middleware counts a call only once it has ended, so parallel ones would overshoot.
-        counted = any(isinstance(m, ModelCallLimitMiddleware) for m in self._turn.setup.middleware)
+        counted = any(isinstance(m, ModelCallLimitMiddleware) for m in self._turn.middleware)
         if len(works) > 1 and not counted:
             return await together(works, self._turn.is_async)
         try:
@@ -180,9 +148,20 @@ class Run:
         """For a node with no model call: lets redaction and guardrails see the input anyway."""
         await run_hooks(self._turn, "before_model")
 
-    async def hand_over(self, agent: Runnable[Any, Any]) -> Finish:
-        """Lets another agent finish the turn."""
-        await hand_over(self._turn, agent)
+    # Other agents
+
+    def consult(
+        self, agent: Runnable[Any, Any], messages: Sequence[Any] | None = None
+    ) -> Work[dict[str, Any]]:
+        """Runs another agent on the thread, or on `messages`. Await it for that agent's result.
+
+        It runs within this turn's limits, approval and trace. Its messages do not join the thread.
+        """
+        return inner_agents.consult(self._turn, agent, next(self._agent_numbers), messages)
+
+    def adopt(self, out: dict[str, Any]) -> Finish:
+        """Ends the turn with what `consult` gave: its new messages, its status and its report."""
+        inner_agents.adopt(self._turn, out)
         return "finish"
 
     # Acting
@@ -191,28 +170,41 @@ class Run:
         """Puts what code has decided into the trace."""
         self._turn.record(new_step(self._turn.node, "note", thought=thought, plan=plan))
 
-    def call(self, actions: Sequence[Action], thought: str = "") -> None:
-        """Asks for these calls. The node then goes to a tools node, which fills `results`."""
-        calls = [ToolCall(name=a.tool, args=a.args, id=replies.new_call_id()) for a in actions]
+    def call(self, actions: Sequence[Action], thought: str = "") -> list[str]:
+        """Asks for these calls, and returns their ids. Go on to a tools node, for `results`."""
+        calls = [ToolCall(name=a.tool, args=a.args, id=new_call_id()) for a in actions]
         # Kept out of the content, which a chat window would show as the agent's words.
         self._say(AIMessage("", tool_calls=calls, response_metadata={"thought": thought}))
+        return [str(call["id"]) for call in calls]
 
-    def send(self, reply: AIMessage) -> bool:
-        """Adds a reply from `chat` to the thread. True if it calls tools; else the turn is over."""
+    def send(self, reply: AIMessage, *, held_back: Mapping[str, str] | None = None) -> bool:
+        """Adds an actor's reply to the thread. True if it calls tools; else the turn is answered.
+
+        Args:
+            held_back: Calls that must not run, by id, each with the result to give in its place.
+        """
+        turn = self._turn
+        value, receipt = read_native_output(turn.response_format, reply)
         self._say(reply)
-        if self._receipt:
-            self._turn.add_message(self._receipt)
+        if value is not None:
+            turn.write({"structured_response": value})
+        if receipt:
+            turn.add_message(receipt)
         elif reply.tool_calls:
+            for call in reply.tool_calls:
+                if why := (held_back or {}).get(str(call["id"])):
+                    batch.refuse(turn, turn.node, call, "held back", why)
             return True
-        self._turn.write({"status": "answered", "reason": None})
+        turn.write({"status": "answered", "reason": None})
         return False
 
     def end(self, text: str, status: Status = "answered", reason: str | None = None) -> Finish:
+        """Ends the turn with this message. If not `answered`, it also names the writes made."""
         # Streamed text keeps its message, or the stream would show it a second time.
-        streamed = self._spoken and self._spoken.text == text
+        streamed = self._streamed if self._streamed and self._streamed.text == text else None
         if status != "answered":
             text = "\n".join([text, *self._changes_made()])
-        self._say(self._spoken if self._spoken and streamed else AIMessage(text))
+        self._say(streamed.model_copy(update={"content": text}) if streamed else AIMessage(text))
         self._turn.write({"status": status, "reason": reason})
         return "finish"
 
@@ -222,22 +214,24 @@ class Run:
             None: "Calls that may have changed something",
             "outcome unknown": "Calls whose outcome is unknown",
         }
+        tools = {tool.name: tool for tool in self._turn.setup.reachable_tools} | dict(self.tools)
+        steps = self._turn.state["steps"]
         for problem, heading in headings.items():
-            names = (s["call"]["name"] for s in self.steps if s["call"] and s["problem"] == problem)
-            if writes := [name for name in dict.fromkeys(names) if self.effect(name) != "read"]:
+            names = (s["call"]["name"] for s in steps if s["call"] and s["problem"] == problem)
+            if writes := [n for n in dict.fromkeys(names) if effect_of(tools.get(n)) != "read"]:
                 yield f"{heading}: {', '.join(writes)}."
+
+    def _given_result(self, call_id: str) -> Step:
+        """One that `update_state` put in the thread, and that so has no step."""
+        for message in reversed(self._turn.messages):
+            if message.type == "tool" and message.tool_call_id == call_id:
+                problem: Problem | None = "failed" if message.status == "error" else None
+                return new_step("", "tool", result=str(message.text), problem=problem)
+        return new_step("", "tool", result="The call gave no result.", problem="failed")
 
     def _say(self, message: AIMessage) -> None:
         message.name = self._turn.setup.name or message.name
         if message.id and message.id in [known.id for known in self._turn.messages]:
             message = message.model_copy(update={"id": None})
         self._turn.add_message(message)
-        self.outgoing = message
-
-
-def _check_offered(reply: AIMessage, offered: list[str], known: Collection[str]) -> None:
-    """The tools node would run a tool that middleware withheld, or name it in an error."""
-    if set(known) - set(offered):
-        for call in reply.tool_calls:
-            if call["name"] not in offered:
-                raise Unusable(f"{call['name']} is not available; the tools are {offered}")
+        self._turn.outgoing = message

@@ -11,12 +11,3 @@ class Stop(Exception):
 
 class NoUsableReply(Stop):
     """The model was asked again as often as allowed."""
-
-
-class Jump(Exception):
-    """Middleware has taken the turn elsewhere: to "end", "model" or "tools"."""
-
-    def __init__(self, target: str, middleware: str) -> None:
-        super().__init__(target, middleware)
-        self.target = target
-        self.middleware = middleware

@@ -1,11 +1,12 @@
 """What a run reports about itself. Plain dicts, so that a stored thread names no class of ours."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
 Status = Literal["answered", "unanswered", "stopped"]
-Problem = Literal["failed", "rejected", "repeated", "over limit", "outcome unknown"]
+Problem = Literal["failed", "rejected", "held back", "repeated", "over limit", "outcome unknown"]
 
 
 class Call(TypedDict):
@@ -21,6 +22,8 @@ class Step(TypedDict):
 
     node: str
     kind: Literal["model", "tool", "note"]
+    role: str | None
+    parent: str | None
     thought: str | None
     plan: list[str] | None
     call: Call | None
@@ -44,6 +47,7 @@ def new_step(
     node: str,
     kind: Literal["model", "tool", "note"],
     *,
+    role: str | None = None,
     thought: str | None = None,
     plan: list[str] | None = None,
     call: Call | None = None,
@@ -55,6 +59,8 @@ def new_step(
     return Step(
         node=node,
         kind=kind,
+        role=role,
+        parent=None,
         thought=thought,
         plan=plan,
         call=call,
@@ -64,3 +70,38 @@ def new_step(
         tokens=tokens,
         seconds=round(seconds, 4),
     )
+
+
+def no_usage() -> Usage:
+    return Usage(model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0)
+
+
+def one_call(kind: Literal["model_calls", "tool_calls"]) -> Usage:
+    usage = no_usage()
+    usage[kind] = 1
+    return usage
+
+
+def tokens_of(reported: Mapping[str, Any] | None) -> Usage:
+    """From a reply's `usage_metadata`."""
+    counts = reported or {}
+    tokens_in, tokens_out = counts.get("input_tokens"), counts.get("output_tokens")
+    return Usage(model_calls=0, tool_calls=0, input_tokens=tokens_in, output_tokens=tokens_out)
+
+
+def total_tokens(usage: Usage) -> int | None:
+    return _sum(usage["input_tokens"], usage["output_tokens"])
+
+
+def add_usage(total: Usage, more: Usage) -> Usage:
+    total = total or no_usage()
+    return Usage(
+        model_calls=total["model_calls"] + more["model_calls"],
+        tool_calls=total["tool_calls"] + more["tool_calls"],
+        input_tokens=_sum(total["input_tokens"], more["input_tokens"]),
+        output_tokens=_sum(total["output_tokens"], more["output_tokens"]),
+    )
+
+
+def _sum(left: int | None, right: int | None) -> int | None:
+    return None if left is None or right is None else left + right

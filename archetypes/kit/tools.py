@@ -1,6 +1,5 @@
-"""What the runtime knows about a tool: its effect, its arguments, and how to show it to a model."""
+"""What is known of a tool: its effect, its arguments, and how to show it to a model."""
 
-import json
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
@@ -9,21 +8,31 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from archetypes.errors import InputError
+from archetypes.kit.json_text import to_json
 
 Effect = Literal["read", "write", "irreversible"]
+MARKS = ("effect", "undo", "read_back", "archetype")  # the keys of a tool's metadata that we read
+_NOT_A_CONSTRAINT = {"type", "title", "description", "properties", "required", "items", "enum"}
+_NOT_A_CONSTRAINT |= {"anyOf", "oneOf", "format"}
 _parameters: dict[int, dict[str, Any]] = {}
 
 
 def effect_of(tool: BaseTool | None) -> Effect:
+    """What calling it does. An unmarked tool counts as a write."""
     return ((tool and tool.metadata) or {}).get("effect", "write")
 
 
 def is_marked(tool: BaseTool | None) -> bool:
-    """An unmarked tool counts as a write, but may only read."""
+    """Whether it declares its effect. One that does not may only read."""
     return "effect" in ((tool and tool.metadata) or {})
 
 
+def is_archetype(tool: BaseTool | None) -> bool:
+    return "archetype" in ((tool and tool.metadata) or {})
+
+
 def undo_of(tool: BaseTool | None) -> str | None:
+    """The name of the tool that takes this one's change back."""
     named = ((tool and tool.metadata) or {}).get("undo")
     return getattr(named, "name", named)
 
@@ -66,10 +75,16 @@ def _fields(schema: Mapping[str, Any]) -> str:
 
 
 def _kind(schema: Any) -> str:
+    """The type, and then all else that the schema asks, such as a `pattern` or a `default`."""
     if not _is_dict(schema):
         return "any"
+    rest = (f" {key}={to_json(v)}" for key, v in schema.items() if key not in _NOT_A_CONSTRAINT)
+    return _bare_kind(schema) + "".join(rest)
+
+
+def _bare_kind(schema: dict[str, Any]) -> str:
     if "enum" in schema:
-        return "|".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
+        return "|".join(to_json(value) for value in schema["enum"])
     if options := schema.get("anyOf") or schema.get("oneOf"):
         return "|".join(map(_kind, options))
     if "items" in schema:

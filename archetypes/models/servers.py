@@ -1,23 +1,33 @@
-"""What each model's server has refused, and how to read its errors."""
+"""How to read the errors of a model's server."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from functools import cache
 from typing import Any, Literal
 
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
-from archetypes._engine.model.openai_compatible import is_openai, lenient
 from archetypes.errors import ModelError
+from archetypes.models.clients import is_openai
 from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 
 Feature = Literal[
-    "max_tokens", "stream_options", "stop", "schema", "tool_choice", "history", "tools", "system"
+    "cap",
+    "max_tokens",
+    "stream_options",
+    "stop",
+    "schema",
+    "tool_choice",
+    "history",
+    "tools",
+    "system",
 ]
 # How a refusal names each feature, in the order in which they are given up when it names none.
 _NAMED_BY: dict[Feature, str] = {
+    "cap": r"max_(completion_|output_)?tokens|maxOutputTokens|completion",  # one that we set
     "max_tokens": r"max_(completion_)?tokens",
     "stream_options": r"stream_options|include_usage",
     "stop": r"\bstop\b",
@@ -35,6 +45,7 @@ _OVERFLOW = re.compile(
     r"|(input|prompt) token count\b.{0,30} exceeds"  # Gemini, Copilot
     r"|max_tokens must be at least 1, got (-|0)"  # vLLM: what the prompt leaves for the reply
     r"|range of input length should be"  # DashScope
+    r"|no user query found in messages"  # a template, once the server has cut the question off
     r"|exceeded model token limit",  # Kimi
     re.IGNORECASE,
 )
@@ -43,32 +54,7 @@ _OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires", re.
 _UNREADABLE_CALL = re.compile(
     r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
 )
-_REMEMBERED_MODELS = 32
 _TRIES, _LONGEST_WAIT = 3, 60
-
-
-@dataclass
-class Server:
-    given: BaseChatModel  # kept alive, so that no other model takes its `id`
-    model: BaseChatModel
-    refused: set[Feature] = field(default_factory=set)
-    # Dropped after a refusal that named nothing, and not seen to work since.
-    suspected: set[Feature] = field(default_factory=set)
-
-
-class Servers:
-    """One record for each model object: middleware may choose another model for any call."""
-
-    def __init__(self) -> None:
-        self._by_identity: dict[int, Server] = {}
-
-    def of(self, model: BaseChatModel) -> Server:
-        server = self._by_identity.get(id(model))
-        if server is None:
-            if len(self._by_identity) >= _REMEMBERED_MODELS:
-                self._by_identity.clear()
-            server = self._by_identity[id(model)] = Server(model, lenient(model))
-        return server
 
 
 def status_of(error: Exception) -> int | None:
@@ -126,10 +112,38 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
         *(fields.get(name) for name in ("base_url", "anthropic_api_url", "endpoint")),
     )
     endpoint = next((str(address) for address in addresses if address), type(model).__name__)
-    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    cause = " ".join(f"{type(error).__name__}: {error}"[:100_000].split())
     message = f"the model at {endpoint} failed: {cause}"
     hint = key_hint(model) if status_of(error) in (401, 403) else ""
-    failure = ModelError(scrub(message, keys)[:600] + hint)
+    failure = _also_of_its_class(error, scrub(message[:6000], keys)[:600] + hint, keys)
     # A traceback prints the cause, so one that holds a secret is left out.
     failure.__cause__ = error if scrub(cause, keys) == cause else None
     return failure
+
+
+def _also_of_its_class(error: Exception, message: str, keys: list[str]) -> ModelError:
+    """Code that catches LangChain's error, or the vendor's, catches ours, and finds its fields."""
+    with suppress(TypeError):  # a few classes cannot be extended
+        kind = _joined_with(type(error))
+        failure = kind.__new__(kind)
+        failure.args = (message,)
+        for name, value in vars(error).items():
+            has_secret = isinstance(value, str | dict) and scrub(str(value), keys) != str(value)
+            vars(failure)[name] = scrub(str(value), keys) if has_secret else value
+        return failure
+    return ModelError(message)
+
+
+@cache
+def _joined_with(kind: type[Exception]) -> type[ModelError]:
+    if issubclass(ModelError, kind):
+        return ModelError
+    members = {
+        "__module__": ModelError.__module__,
+        "__str__": lambda self: self.args[0],
+        "__repr__": lambda self: f"ModelError({self.args[0]!r})",
+        "__reduce__": lambda self: (ModelError, self.args),
+    }
+    return type(
+        "ModelError", (kind,) if issubclass(kind, ModelError) else (ModelError, kind), members
+    )

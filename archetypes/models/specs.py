@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from langchain.chat_models import init_chat_model
-from langchain.chat_models.base import _BUILTIN_PROVIDERS  # LangChain has no public list
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
+from archetypes._engine.upstream import PROVIDERS
 from archetypes.errors import InputError
 from archetypes.loading import load_instance, one_line
 from archetypes.models.keys import key_options
@@ -48,7 +48,7 @@ def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
         return _from_users_code(spec, base_url)
     if base_url and not colon:
         return _from_provider(f"openai:{spec}", base_url)
-    if base_url and prefix not in _BUILTIN_PROVIDERS:  # LangChain would guess whose key to send
+    if base_url and prefix not in PROVIDERS:  # LangChain would guess whose key to send
         raise InputError(f"unknown model {spec!r}; use {_FORMS}")
     return _from_provider(spec, base_url)
 
@@ -69,7 +69,7 @@ def _is_users_own(spec: str) -> bool:
         return True
     # A provider's name wins over a module's: `openai` and `anthropic` are both.
     prefix = spec.partition(":")[0]
-    return bool(colon) and prefix not in _BUILTIN_PROVIDERS and _importable(prefix)
+    return bool(colon) and prefix not in PROVIDERS and _importable(prefix)
 
 
 def _importable(module: str) -> bool:

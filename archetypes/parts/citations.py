@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import Field
 
-from archetypes.kit.decisions import Decision
+from archetypes.kit import Decision
 from archetypes.parts.evidence import has_figures
 
 _BRACKETED = re.compile(

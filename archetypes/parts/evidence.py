@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from archetypes._engine.model.history import to_json
+from archetypes.kit import to_json
 from archetypes.parts.figures import has_figures as has_figures
 
 _LABELLED = re.compile(r"(?:\A|\n\n)\[([^\]\n]{1,300})\] ")

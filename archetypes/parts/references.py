@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from archetypes._engine.model.history import to_json
+from archetypes.kit import to_json
 
 # A colour such as #E6E6FA is no reference, and nor is a ticket such as #E1042.
 _REFERENCE = re.compile(r"#E(\d{1,3})(?![A-Za-z0-9])((?:\.\w+)*)")

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from archetypes.errors import InputError
 from archetypes.files.data_files import read_yaml
+from archetypes.kit import InputError
 
 MAX_FILE_BYTES = 1_000_000
 

@@ -4,10 +4,15 @@ from collections.abc import Mapping
 
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model.replies import json_objects
-from archetypes.kit.arguments import argument_problems, mend_arguments
-from archetypes.kit.decisions import Action
-from archetypes.kit.tools import effect_of, parameters_of, undo_of
+from archetypes.kit import (
+    Action,
+    argument_problems,
+    effect_of,
+    fit_arguments,
+    json_objects,
+    parameters_of,
+    undo_of,
+)
 
 
 def undo_call(tools: Mapping[str, BaseTool], write: Action, result: str | None) -> Action | None:
@@ -18,5 +23,5 @@ def undo_call(tools: Mapping[str, BaseTool], write: Action, result: str | None) 
         return None
     known = write.args | (json_objects(result or "") or [{}])[-1]
     wanted = parameters_of(undo)["properties"]
-    args = mend_arguments(undo, {name: known[name] for name in wanted if name in known})
+    args = fit_arguments(undo, {name: known[name] for name in wanted if name in known})
     return None if argument_problems(undo, args) else Action(tool=undo.name, args=args)

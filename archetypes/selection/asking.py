@@ -12,11 +12,12 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
-from archetypes._engine.model.openai_compatible import is_openai
-from archetypes._engine.model.replies import json_objects, split_thinking
+from archetypes._engine.model.replies import split_thinking
 from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes.errors import InputError
-from archetypes.kit.arguments import mend_name
+from archetypes.kit.arguments import known_name
+from archetypes.kit.json_text import json_objects
+from archetypes.models.clients import is_openai
 from archetypes.models.servers import Feature, is_overflow, model_error, refused_feature
 from archetypes.selection import cache
 
@@ -59,7 +60,7 @@ class Asker:
         enum = {"enum": list(options)} if len(options) <= _MOST_NAMES_IN_A_SCHEMA else {}
 
         def known(names: list[str]) -> list[str]:
-            return [name for given in names if (name := mend_name(given, options)) in options]
+            return [name for given in names if (name := known_name(given, options)) in options]
 
         return self._ask(kind, standing, query, count, enum, known)
 
@@ -90,7 +91,7 @@ class Asker:
             "additionalProperties": False,
         }
         shape = f'Reply with one line of JSON: {{"{kind}": ["...", ...]}}'
-        prompt = Prompt(standing=f"{standing}\n{shape}", schema=lambda _: schema)
+        prompt = Prompt(is_plain=True, system=f"{standing}\n{shape}", schema=lambda _: schema)
         for _ in range(ATTEMPTS):
             if found := usable(_strings(self._send(prompt, [HumanMessage(text)]), kind)):
                 return list(dict.fromkeys(found))[:count]
@@ -99,7 +100,7 @@ class Asker:
 
     def _send(self, prompt: Prompt, messages: list[AnyMessage]) -> AIMessage:
         # Some servers cut a long prompt without a word, so a known limit is checked here.
-        size = count_tokens_approximately([prompt.standing, *messages])
+        size = count_tokens_approximately([prompt.system, *messages])
         if size > ((self.model.profile or {}).get("max_input_tokens") or size):
             raise TooLarge(size)
         asked: ModelRequest[Any] = ModelRequest(model=self.model, messages=messages)

@@ -14,9 +14,10 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
 from archetypes._engine.concurrency import in_thread, run_now
-from archetypes._engine.middleware import metered
-from archetypes._engine.setup import at_least, chat_model
+from archetypes._engine.scope import inside
+from archetypes._engine.setup import chat_model
 from archetypes.errors import InputError
+from archetypes.kit.options import at_least
 from archetypes.selection.asking import Asker, NoList
 from archetypes.selection.needs import needs_of, shortened
 from archetypes.selection.searching import find_tools, is_search, searches_planned
@@ -176,7 +177,7 @@ class ToolSelection(AgentMiddleware[Any, Any, Any]):
         if known := self._rankers.get(key):
             return known
         # Indexing serves every later turn, so it is not charged to this one's limits.
-        with self._indexing, metered(None):
+        with self._indexing, inside(None):
             if key not in self._rankers:
                 ranker = self._strategy.ranker(catalog, None if model is None else Asker(model))
                 if len(self._rankers) >= _CATALOGS_KEPT:

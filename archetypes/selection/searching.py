@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, tool
 
-from archetypes._engine.model.replies import json_objects
+from archetypes.kit.json_text import json_objects
 
 
 @tool

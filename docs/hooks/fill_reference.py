@@ -14,9 +14,9 @@ from typing import Any
 
 from mkdocs.exceptions import PluginError
 
-from archetypes._engine.setup import Options
 from archetypes.cli.main import _parser
 from archetypes.errors import InputError
+from archetypes.kit.options import Options
 from archetypes.kit.tools import effect_of, parameters_of, undo_of
 from archetypes.loading import load_object
 from archetypes.toolbox.catalog import FAMILIES

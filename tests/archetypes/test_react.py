@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from archetypes._engine.model.protocols import parse_text
 from archetypes.kit.signals import Unusable
 from archetypes.models import ScriptedModel
-from archetypes.react import build, parse_text
+from archetypes.react import build
 from tests.support.agents import FACT, action, ask, brain, every_mode, make_tool, tool_steps
 from tests.support.server import Reply, call, refusal
 

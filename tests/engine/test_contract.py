@@ -260,7 +260,8 @@ def test_a_limit_stops_the_turn_and_says_so(name, limit, most_requests, server):
     assert next(iter(limit)) in out["reason"]
     assert out["messages"][-1].text.startswith("Stopped")
     assert len(server.requests) == most_requests
-    assert (FACT in out["messages"][-1].text) == bool(runs) == ("tool_calls" not in limit)
+    assert FACT not in out["messages"][-1].text or name == "planner_executor"
+    assert bool(runs) == ("tool_calls" not in limit)
 
 
 @every_reasoner

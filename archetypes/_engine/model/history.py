@@ -1,10 +1,11 @@
 """The thread as a model is shown it: always valid, and in plain text where that is needed."""
 
-import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+
+from archetypes.kit.json_text import to_json
 
 NO_RESULT = "No result was recorded: this call was interrupted, and may or may not have run."
 CallStyle = Callable[[AIMessage], str]
@@ -44,11 +45,30 @@ def paired(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     return valid + held_back
 
 
-def without_work(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """Leaves out this turn's calls and results. Earlier ones stay: "delete it" needs their ids."""
-    start = max((i for i, m in enumerate(messages) if m.type == "human"), default=0)
-    said = (m for m in messages[start:] if m.type != "tool" and not getattr(m, "tool_calls", ()))
-    return [*messages[:start], *said]
+def turn_start(messages: Sequence[AnyMessage]) -> int:
+    return next((n for n in reversed(range(len(messages))) if messages[n].type == "human"), 0)
+
+
+def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
+    return messages[turn_start(messages) :]
+
+
+def with_only(messages: Sequence[AnyMessage], call_ids: Collection[str]) -> list[AnyMessage]:
+    """Leaves out this turn's other calls. Earlier turns' stay: "delete it" needs their ids."""
+    kept, wanted = list(messages[: turn_start(messages)]), set(call_ids)
+    for message in this_turn(messages):
+        if message.type == "ai" and message.tool_calls:
+            calls = [call for call in message.tool_calls if call["id"] in wanted]
+            kept += [AIMessage("", tool_calls=calls, id=message.id)] if calls else []
+        elif message.type != "tool" or message.tool_call_id in wanted:
+            kept.append(message)
+    return kept
+
+
+def media_in(message: AnyMessage) -> list[Any]:
+    """Its images and files."""
+    blocks = [] if isinstance(message.content, str) else message.content
+    return [block for block in blocks if isinstance(block, dict) and "text" not in block]
 
 
 def thought_of(message: AIMessage) -> str:
@@ -66,10 +86,6 @@ def as_tags(message: AIMessage) -> str:
     return "\n".join([message.text, *(f"<tool_call>{call}</tool_call>" for call in calls)]).strip()
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
 def plain(messages: Iterable[AnyMessage], style: CallStyle) -> list[AnyMessage]:
     """User and assistant turns that alternate. Every chat template can show these."""
     turns: list[AnyMessage] = []
@@ -78,14 +94,16 @@ def plain(messages: Iterable[AnyMessage], style: CallStyle) -> list[AnyMessage]:
         if message.type == "ai":
             turn = AIMessage(style(message) if message.tool_calls else message.text)
         elif message.type == "tool":
-            turn = HumanMessage(f"Observation: {message.text}")
+            text, media = f"Observation: {message.text}", media_in(message)
+            turn = HumanMessage(joined(text, media) if media else text)
         else:
             turn = HumanMessage(message.content)
         if turns and turns[-1].type == turn.type:
             turns[-1].content = joined(turns[-1].content, turn.content)
         else:
             turns.append(turn)
-    return turns
+    opens_with_greeting = turns and turns[0].type == "ai"
+    return [HumanMessage("(The conversation begins.)"), *turns] if opens_with_greeting else turns
 
 
 def joined(first: Any, second: Any) -> Any:
@@ -97,16 +115,3 @@ def joined(first: Any, second: Any) -> Any:
         for content in (first, second)
         for block in ([content] if isinstance(content, str) else content)
     ]
-
-
-def shortened(messages: Sequence[AnyMessage], chars: int) -> list[AnyMessage]:
-    """Tool results, alone or quoted to a role, cut to `chars`. The newest keeps four times that."""
-    cuttable = [i for i, message in enumerate(messages) if message.type in ("tool", "chat")]
-    short = list(messages)
-    for i in cuttable:
-        text, keep = messages[i].text, chars * 4 if i == cuttable[-1] else chars
-        if len(text) > keep:
-            # The end stays too: in a role's message it holds the instruction.
-            cut = f"{text[: keep // 2]}\n[shortened to fit the context]\n{text[-(keep // 2) :]}"
-            short[i] = messages[i].model_copy(update={"content": cut})
-    return short

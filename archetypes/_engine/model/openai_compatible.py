@@ -1,7 +1,6 @@
 """Lets `ChatOpenAI` read the replies of servers that are only nearly compatible."""
 
 import json
-import sys
 from functools import cache
 from typing import Any
 
@@ -9,18 +8,8 @@ from langchain_core.language_models import BaseChatModel
 
 from archetypes._engine.model.replies import decode_arguments
 from archetypes._engine.model.streaming import watching
-
-
-def is_openai(model: BaseChatModel) -> bool:
-    # If the module was never imported, the model cannot be one of its classes.
-    module = sys.modules.get("langchain_openai.chat_models.base")
-    return module is not None and isinstance(model, module.BaseChatOpenAI)
-
-
-def is_other_server(model: BaseChatModel) -> bool:
-    """Whether this is OpenAI's client, pointed at some other server."""
-    address = getattr(model, "openai_api_base", None)
-    return is_openai(model) and bool(address) and "api.openai.com" not in str(address)
+from archetypes._engine.upstream import reading_through
+from archetypes.models.clients import is_openai
 
 
 def lenient(model: BaseChatModel) -> BaseChatModel:
@@ -36,37 +25,36 @@ def lenient(model: BaseChatModel) -> BaseChatModel:
 
 @cache
 def _lenient_class(base: Any) -> type:
-    # The client raises on these replies before any public hook can see them.
-    def _create_chat_result(self: Any, response: Any, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(response, "model_dump") and any(
-            choice.message and choice.message.tool_calls for choice in response.choices or ()
-        ):
-            response = response.model_dump(warnings=False)
-            for choice in response["choices"]:
-                for call in choice["message"]["tool_calls"] or ():
-                    _mend_whole_call(call)
-        return base._create_chat_result(self, response, *args, **kwargs)
-
-    def _convert_chunk_to_generation_chunk(self: Any, chunk: Any, *args: Any, **kw: Any) -> Any:
-        for choice in chunk.get("choices") or ():
-            delta = choice["delta"] = choice.get("delta") or {}
-            delta["role"] = "assistant"
-            if (watcher := watching.get()) and isinstance(text := delta.get("content") or "", str):
-                delta["content"] = watcher.visible(text, is_last=bool(choice.get("finish_reason")))
-            for call in delta.get("tool_calls") or ():
-                call["index"] = call.get("index") or 0
-                function = call["function"] = call.get("function") or {}
-                if not isinstance(function.get("arguments") or "", str):
-                    function["arguments"] = json.dumps(function["arguments"])
-                function["arguments"] = function.get("arguments") or ""
-        return base._convert_chunk_to_generation_chunk(self, chunk, *args, **kw)
-
-    methods = (_create_chat_result, _convert_chunk_to_generation_chunk)
-    members = {method.__name__: method for method in methods}
-    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+    return reading_through(base, _repaired_reply, _repaired_chunk)
 
 
-def _mend_whole_call(call: dict[str, Any]) -> None:
+def _repaired_reply(response: Any) -> Any:
+    if hasattr(response, "model_dump") and any(
+        choice.message and choice.message.tool_calls for choice in response.choices or ()
+    ):
+        response = response.model_dump(warnings=False)
+        for choice in response["choices"]:
+            for call in choice["message"]["tool_calls"] or ():
+                _repair_call(call)
+    return response
+
+
+def _repaired_chunk(chunk: dict[str, Any]) -> dict[str, Any]:
+    for choice in chunk.get("choices") or ():
+        delta = choice["delta"] = choice.get("delta") or {}
+        delta["role"] = "assistant"
+        if (watcher := watching.get()) and isinstance(text := delta.get("content") or "", str):
+            delta["content"] = watcher.visible(text, is_last=bool(choice.get("finish_reason")))
+        for call in delta.get("tool_calls") or ():
+            call["index"] = call.get("index") or 0
+            function = call["function"] = call.get("function") or {}
+            if not isinstance(function.get("arguments") or "", str):
+                function["arguments"] = json.dumps(function["arguments"])
+            function["arguments"] = function.get("arguments") or ""
+    return chunk
+
+
+def _repair_call(call: dict[str, Any]) -> None:
     function = call["function"] = call.get("function") or {}
     given = function.get("arguments")
     decoded = decode_arguments(given)

@@ -1,6 +1,5 @@
 """Reads a model's reply as it was meant, or says why it cannot be used."""
 
-import json
 import re
 from collections.abc import Container, Mapping
 from contextlib import suppress
@@ -10,7 +9,8 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from archetypes.kit.arguments import mend_arguments, mend_name
+from archetypes.kit.arguments import fit_arguments, known_name
+from archetypes.kit.json_text import DECODER, can_be_sent
 from archetypes.kit.signals import Unusable
 
 _FINAL = "<|channel|>final<|message|>"
@@ -48,32 +48,6 @@ _BAD_ENDINGS = {
     "the server could not read its tool call, so nothing ran": "malformed_function_call",
 }
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
-_DECODER = json.JSONDecoder(strict=False)
-_MAX_FALSE_STARTS = 50
-
-
-def json_objects(text: str) -> list[dict[str, Any]]:
-    """The whole, outermost JSON objects in the text. Nothing is completed or repaired."""
-    found, position, false_starts = [], 0, 0
-    while (start := text.find("{", position)) >= 0 and false_starts < _MAX_FALSE_STARTS:
-        try:
-            data, position = _DECODER.raw_decode(text, start)
-            found += [data] if _can_be_sent(data) else []
-        except json.JSONDecodeError as error:
-            # Going on from the fault skips the whole objects inside a broken one.
-            position, false_starts = max(error.pos, start + 1), false_starts + 1
-        except (ValueError, RecursionError):
-            break
-    return found
-
-
-def _can_be_sent(data: Any) -> bool:
-    """Python also reads NaN and half of a surrogate pair, which no request can carry."""
-    try:
-        json.dumps(data, ensure_ascii=False, allow_nan=False, default=str).encode()
-    except ValueError:
-        return False
-    return True
 
 
 def decode_arguments(arguments: Any) -> dict[str, Any] | None:
@@ -81,7 +55,7 @@ def decode_arguments(arguments: Any) -> dict[str, Any] | None:
     for _ in range(2):
         if isinstance(arguments, str):
             with suppress(ValueError, RecursionError):
-                arguments = _DECODER.decode(arguments.strip() or "{}")
+                arguments = DECODER.decode(arguments.strip() or "{}")
     if arguments is None:
         return {}
     return arguments if isinstance(arguments, dict) else None
@@ -130,7 +104,7 @@ def check_complete(reply: AIMessage) -> None:
     for problem, reasons in _BAD_ENDINGS.items():
         if endings(reply).intersection(reasons.split()):
             raise Unusable(problem)
-    if not _can_be_sent(reply.tool_calls):
+    if not can_be_sent(reply.tool_calls):
         raise Unusable("its arguments hold NaN or half of a character, so nothing ran")
     if reply.invalid_tool_calls:
         name = reply.invalid_tool_calls[0]["name"]
@@ -139,7 +113,7 @@ def check_complete(reply: AIMessage) -> None:
         raise Unusable("it was empty")
 
 
-def mend_calls(reply: AIMessage, tools: Mapping[str, BaseTool], used_ids: Container[str]) -> None:
+def repair_calls(reply: AIMessage, tools: Mapping[str, BaseTool], used_ids: Container[str]) -> None:
     """Gives every call a known name, fitting arguments and an id of its own, where it can."""
     calls, seen = list(reply.tool_calls), set()
     for invalid in list(reply.invalid_tool_calls):
@@ -148,11 +122,11 @@ def mend_calls(reply: AIMessage, tools: Mapping[str, BaseTool], used_ids: Contai
             reply.invalid_tool_calls.remove(invalid)
     reply.tool_calls = []
     for call in calls:
-        name, call_id = mend_name(call["name"], tools), call["id"]
+        name, call_id = known_name(call["name"], tools), call["id"]
         if not call_id or call_id in used_ids or call_id in seen:
             call_id = new_call_id()
         seen.add(call_id)
-        args = mend_arguments(tools[name], call["args"]) if name in tools else call["args"]
+        args = fit_arguments(tools[name], call["args"]) if name in tools else call["args"]
         reply.tool_calls.append(ToolCall(name=name, args=args, id=call_id, type="tool_call"))
 
 

@@ -12,9 +12,11 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
 from archetypes._engine.model import history
-from archetypes._engine.model.openai_compatible import is_openai, is_other_server
 from archetypes._engine.model.response_format import native_output
+from archetypes._engine.upstream import kind_of
+from archetypes.kit.json_text import to_json
 from archetypes.kit.tools import describe
+from archetypes.models.clients import is_openai, is_other_server, takes_calls_without_tools
 from archetypes.models.servers import Feature
 
 CALL_BY_TAG = (
@@ -27,19 +29,18 @@ class Prompt:
     """One role's request. The stable parts come first, so that a server's prefix cache hits."""
 
     instruction: str = ""  # the last message
-    standing: str = ""  # added to the system prompt, after any middleware has replaced that
-    # Asked and answered before the thread. A small model copies these; it ignores prose ones.
+    system: str = ""  # added to the system prompt, after any middleware has replaced that
     examples: Sequence[tuple[str, str]] = ()
     tools: Literal["none", "listed", "native"] = "none"
-    only_tool: str | None = None
+    only_tools: Collection[str] | None = None
     schema: Callable[[Collection[BaseTool]], dict[str, Any]] | None = None
-    with_results: bool = True  # False leaves this turn's calls and results out
-    with_thread: bool = True  # False leaves the whole thread out, the user's question too
+    results: Collection[str] | None = None
+    thread: Literal["whole", "dialogue", "none"] = "whole"
+    is_plain: bool = False  # calls and results are shown as text, in `call_style`
     call_style: history.CallStyle = history.as_actions
     one_message: bool = False
     stop: Sequence[str] = ()
-    is_answer: bool = False  # only an answer's tokens are streamed to the user
-    model: BaseChatModel | None = None
+    streams: bool = False  # to the user
 
 
 @dataclass
@@ -78,28 +79,33 @@ def compose(
     """Fills in `request`. If the client refuses a part, its features say what was being tried."""
     request.settings |= asked.model_settings
     tools = runnable_tools(asked).values()
-    standing = [describe(tools)] if prompt.tools == "listed" else []
-    style: history.CallStyle | None = prompt.call_style
+    listed = [describe(tools)] if prompt.tools == "listed" else []
+    style = prompt.call_style
     if prompt.tools == "native":
-        style = None if _bind_native(request, model, asked, avoid) else history.as_tags
-        if style and tools and "tools" not in request.features:
-            standing += [describe(tools), CALL_BY_TAG]
-    elif prompt.schema:
-        _bind_schema(request, model, prompt.schema(tools), avoid)
+        style, is_native = history.as_tags, _bind_native(request, model, asked, avoid)
+        if tools and "tools" not in request.features:
+            listed += [describe(tools), CALL_BY_TAG]
+    else:
+        is_native = not prompt.is_plain and takes_calls_without_tools(model)
+        # Few servers take an image in a tool's message, and all take one in the user's.
+        is_native &= not any(m.type == "tool" and history.media_in(m) for m in asked.messages)
+        if prompt.schema:
+            _bind_schema(request, model, prompt.schema(tools), avoid)
+    is_native = is_native and (len(asked.messages) < 2 or request.may_use("history", avoid))
     if prompt.stop and request.may_use("stop", avoid):
         request.settings["stop"] = list(prompt.stop)
     if is_other_server(model):
         _add_settings_for_other_server(request, model, avoid)
 
-    if style:
-        messages = history.plain(asked.messages, style)
-    else:
+    if is_native:
         messages = [HumanMessage(m.content) if m.type == "chat" else m for m in asked.messages]
+    else:
+        messages = history.plain(asked.messages, style)
     if prompt.one_message:
         messages = history.plain((HumanMessage(m.content) for m in messages), prompt.call_style)
     shown = [m for said, reply in prompt.examples for m in (HumanMessage(said), AIMessage(reply))]
     messages, system = [*shown, *messages], asked.system_message
-    if added := "\n\n".join(filter(None, [*standing, prompt.standing])):
+    if added := "\n\n".join(filter(None, [*listed, prompt.system])):
         # The user's own instructions come last, where they weigh most.
         system = SystemMessage(history.joined(added, system.content) if system else added)
     if system and request.may_use("system", avoid):
@@ -112,7 +118,7 @@ def compose(
 def _bind_native(
     request: Request, model: BaseChatModel, asked: ModelRequest[Any], avoid: Collection[Feature]
 ) -> bool:
-    """Returns whether the history can be sent in its native shape too."""
+    """Returns whether the server takes tools."""
     output_tools, output_settings = native_output(asked, by_provider="schema" not in avoid)
     tools = [*asked.tools, *output_tools]
     if output_settings and request.may_use("schema", avoid):
@@ -125,7 +131,7 @@ def _bind_native(
             request.settings["tool_choice"] = choice
         request.model = model.bind_tools(tools, **request.settings)
         request.settings = {}
-    return len(asked.messages) < 2 or request.may_use("history", avoid)
+    return True
 
 
 def held_to(schema: dict[str, Any]) -> dict[str, Any]:
@@ -143,9 +149,9 @@ def _bind_schema(
     constrains = is_openai(model) and profile.get("structured_output") is not False
     if constrains and request.may_use("schema", avoid):
         request.settings["response_format"] = held_to(schema)
-    elif model._llm_type == "chat-ollama" and request.may_use("schema", avoid):
+    elif kind_of(model) == "chat-ollama" and request.may_use("schema", avoid):
         request.settings["format"] = schema
-    elif model._llm_type == "giga-chat-model" and "anyOf" in history.to_json(schema):
+    elif kind_of(model) == "giga-chat-model" and "anyOf" in to_json(schema):
         return  # its functions take no unions
     elif profile.get("tool_calling") is not False and "tools" not in avoid:
         function = {"name": name, "description": "Give your reply.", "parameters": schema}

@@ -16,7 +16,7 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model.replies import json_objects
+from archetypes.kit.json_text import json_objects
 from archetypes.kit.signals import Stop, Unusable
 
 
@@ -66,12 +66,13 @@ def native_output(
 def read_output(wanted: Any, reply: AIMessage) -> Any:
     """The typed value in the reply's tool call or text."""
     forms = _forms(wanted)
+    given = [(call["name"], call["args"]) for call in reply.tool_calls]
     attempts = [
-        (form, call["args"])
-        for call in reply.tool_calls
-        for form in ([forms[call["name"]]] if call["name"] in forms else forms.values())
-    ] or [(form, data) for data in json_objects(reply.text) for form in forms.values()]
-    problem = "it holds no JSON object"
+        (form, data)
+        for name, data in given or [("", data) for data in json_objects(reply.text)]
+        for form in ([forms[name]] if name in forms else _closest(list(forms.values()), data))
+    ]
+    problem = "it holds no JSON object with the fields asked for"
     for form, data in attempts:
         if isinstance(form.schema, dict):
             error = best_match(validator_for(form.schema)(form.schema).iter_errors(data))
@@ -83,6 +84,18 @@ def read_output(wanted: Any, reply: AIMessage) -> Any:
         except ValueError as invalid:
             problem = str(invalid)
     raise Unusable(problem)
+
+
+def _closest(forms: list[OutputToolBinding[Any]], data: dict[str, Any]) -> list[Any]:
+    """A form whose fields are all optional takes anything, so the keys must say which is meant."""
+
+    def strangers(form: Any) -> int:
+        fields = form.tool.args_schema.get("properties")
+        return len(data.keys() - fields.keys()) if fields else 0
+
+    fewest = min(map(strangers, forms), default=0)
+    is_unrelated = bool(data) and fewest == len(data)
+    return [] if is_unrelated else [form for form in forms if strangers(form) == fewest]
 
 
 def from_plain_text(wanted: Any, text: Any) -> Any:

@@ -1,5 +1,6 @@
 """Follows a reply as it streams: what may be shown, and whether its calls arrived whole."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -11,11 +12,13 @@ from archetypes._engine.model.written_calls import CALL_TAGS
 
 
 class StreamWatcher(BaseCallbackHandler):
-    run_inline = True
+    """`check` gets the count of pieces so far, and raises to end a reply that never ends."""
+
+    run_inline = raise_error = True
     ignore_chat_model = True  # or LangChain writes the whole prompt out as text for it
 
-    def __init__(self) -> None:
-        self.started = False
+    def __init__(self, check: Callable[[int], object] = int) -> None:
+        self.received, self._check = 0, check
         self._arguments: dict[tuple[Any, Any], list[str]] = {}
         self._latest_id: dict[Any, Any] = {}
         self._pieces: list[str] = []
@@ -25,7 +28,8 @@ class StreamWatcher(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
         """Keeps arguments as they came: LangChain completes cut JSON without a word."""
-        self.started = True
+        self.received += 1
+        self._check(self.received)
         for piece in getattr(getattr(chunk, "message", None), "tool_call_chunks", ()):
             # Some servers give every call the same index, and tell them apart by id alone.
             index = piece["index"]

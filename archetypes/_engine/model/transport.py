@@ -1,69 +1,68 @@
 """Sends one request, and falls back when the server refuses a part of it or finds it too long."""
 
-import asyncio
-import time
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelRetryMiddleware
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
-from archetypes._engine.model.history import shortened
-from archetypes._engine.model.openai_compatible import is_openai
+from archetypes._engine.concurrency import sleep
+from archetypes._engine.model import window
 from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes._engine.model.streaming import StreamWatcher, watching
 from archetypes._engine.thread.turn import Turn
+from archetypes._engine.upstream import will_stream
 from archetypes.kit.signals import NoUsableReply, Stop
-from archetypes.kit.steps import new_step
+from archetypes.kit.steps import new_step, tokens_of
+from archetypes.models.clients import capped, is_openai
 from archetypes.models.servers import (
     Feature,
-    Server,
     is_overflow,
     is_unreadable_call,
     refused_feature,
     seconds_before_retry,
 )
 
-RESULT_CHARS_AFTER_OVERFLOW = (4000, 1000, 250)
-# The output cap and the token counts are not given up for good on a mere suspicion.
-WITHOUT_SUBSTITUTE = ("max_tokens", "stream_options")
 
-
-async def send(turn: Turn, asked: ModelRequest[Any], prompt: Prompt) -> AIMessage:
-    server = turn.setup.servers.of(asked.model)
-    avoid, suspected = set(server.refused), set(server.suspected)
+async def send(turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt) -> AIMessage:
+    server, thread = turn.setup.servers.of(asked.model), _thread_key(turn)
+    memory, whole = server.recall(thread), asked.messages
+    avoid, room = server.refused | memory.refused, memory.room
     given_up: dict[Feature, bool] = {}  # and whether the refusal named it
-    cuts = iter(RESULT_CHARS_AFTER_OVERFLOW)
-    may_stream, failures = prompt.is_answer, 0
+    may_stream, failures = prompt.streams, 0
     while True:
-        request, watcher = Request(server.model, asked.messages, {}), StreamWatcher()
+        if room is not None:
+            asked = asked.override(messages=window.fitted(whole, room))
+        request = Request(server.model, asked.messages, {})
+        watcher = StreamWatcher(partial(_check_length, turn))
         try:
-            compose(request, server.model, asked, prompt, avoid)
-            if is_openai(server.model):
-                _set_streaming(request, server.model, may_stream, "stream_options" in avoid)
-            turn.claim_model_call()
-            reply = await _invoke(turn, request, watcher, prompt.is_answer)
+            _compose(turn, request, asked, prompt, avoid, may_stream)
+            turn.claim("model_calls")
+            reply = await _invoke(turn, role, request, watcher, prompt.streams)
         except Stop:
+            if watcher.received:
+                turn.spend(tokens_of(None))
             raise
         except Exception as error:
+            refusal = refused_feature(error, request.features)
             if unusable := _unusable_reply(error):
                 reply = unusable
-            elif may_stream and (watcher.started or isinstance(error, IncompleteStreamError)):
+            elif may_stream and (watcher.received or isinstance(error, IncompleteStreamError)):
                 # No client retries once a reply has begun to arrive.
-                turn.spend_tokens(None)
+                turn.spend(tokens_of(None))
                 may_stream = False
                 continue
-            elif is_overflow(error):
-                asked = _shorter(asked, cuts)
-                _note(turn, "the request was too long, so its tool results were shortened")
+            elif is_overflow(error) and refusal != ("cap", True):
+                room = _less_room(whole, asked.messages, server.room)
+                _note(turn, "the request was too long, so it was shortened; the thread stays whole")
                 continue
-            elif refusal := refused_feature(error, request.features):
+            elif refusal:
                 feature, was_named = refusal
                 avoid.add(feature)
                 given_up[feature] = was_named
@@ -73,25 +72,60 @@ async def send(turn: Turn, asked: ModelRequest[Any], prompt: Prompt) -> AIMessag
                 failures += 1
                 await _wait_or_raise(turn, server.model, error, failures)
                 continue
-        _remember(server, given_up, suspected, worked=request.features)
+        if room != memory.room:
+            server.room = memory.room = room
+        server.learn(thread, memory, given_up, worked=request.features)
         watcher.correct(reply)
         _drop_empty_usage(reply)
-        turn.spend_tokens(reply.usage_metadata)
+        turn.spend(tokens_of(reply.usage_metadata))
         return reply
+
+
+def _thread_key(turn: Turn) -> Any:
+    """With no checkpointer, the caller sends the whole thread each time, so its start names it."""
+    return turn.config["configurable"].get("thread_id") or hash(str(turn.messages[0].content))
+
+
+def _compose(
+    turn: Turn,
+    request: Request,
+    asked: ModelRequest[Any],
+    prompt: Prompt,
+    avoid: set[Feature],
+    may_stream: bool,
+) -> None:
+    model: Any = request.model
+    tokens_left = int(min(turn.budget.left("tokens"), 1e9))
+    if (shorter := capped(model, max(1, tokens_left))) and request.may_use("cap", avoid):
+        request.model = model = shorter
+    compose(request, model, asked, prompt, avoid)
+    if not is_openai(model):
+        return
+    if not may_stream:
+        request.settings["stream"] = False
+    elif will_stream(model):
+        request.settings["stream_usage"] = request.may_use("stream_options", avoid)
+
+
+def _check_length(turn: Turn, pieces: int) -> None:
+    """A server may ignore the cap. A piece is at least one token."""
+    turn.check_wanted()
+    if pieces > turn.budget.left("tokens"):
+        raise turn.budget.reached("tokens")
+
+
+def _less_room(whole: list[AnyMessage], sent: list[AnyMessage], guess: int | None) -> int:
+    too_much = window.size(sent)
+    room = min(too_much * 2 // 3, guess) if guess and guess < too_much else too_much * 2 // 3
+    while room and window.size(window.fitted(whole, room)) >= too_much:
+        room //= 2
+    if not room:
+        raise NoUsableReply("the message does not fit the model's context")
+    return room
 
 
 def _note(turn: Turn, thought: str) -> None:
     turn.record(new_step(turn.node, "note", thought=thought))
-
-
-def _remember(
-    server: Server, given_up: dict[Feature, bool], suspected: set[Feature], worked: set[Feature]
-) -> None:
-    """A refusal that names nothing may be a passing fault, so it counts only when it recurs."""
-    server.suspected -= worked
-    for place, (feature, was_named) in enumerate(given_up.items(), 1):
-        if was_named or place == len(given_up) or feature not in WITHOUT_SUBSTITUTE:
-            (server.refused if was_named or feature in suspected else server.suspected).add(feature)
 
 
 def _drop_empty_usage(reply: AIMessage) -> None:
@@ -101,24 +135,11 @@ def _drop_empty_usage(reply: AIMessage) -> None:
         reply.usage_metadata = None
 
 
-def _set_streaming(
-    request: Request, model: BaseChatModel, may_stream: bool, no_usage: bool
-) -> None:
-    if not may_stream:
-        request.settings["stream"] = False
-    elif model._should_stream(async_api=False, run_manager=_run_manager()):
-        request.settings["stream_usage"] = not no_usage
-        request.features |= set() if no_usage else {"stream_options"}
-
-
-def _run_manager() -> Any:
-    """Stands in for the call's run manager, which has the same handlers."""
-    callbacks = ensure_config().get("callbacks")
-    return callbacks if hasattr(callbacks, "handlers") else None
-
-
-async def _invoke(turn: Turn, request: Request, watcher: StreamWatcher, shown: bool) -> AIMessage:
-    extra = RunnableConfig(callbacks=[watcher], tags=[] if shown else [TAG_NOSTREAM])
+async def _invoke(
+    turn: Turn, role: str, request: Request, watcher: StreamWatcher, shown: bool
+) -> AIMessage:
+    tags = [] if shown else [TAG_NOSTREAM]
+    extra = RunnableConfig(callbacks=[watcher], tags=tags, metadata={"role": role})
     config = merge_configs(ensure_config(), extra)
     token = watching.set(watcher)
     try:
@@ -132,19 +153,9 @@ async def _invoke(turn: Turn, request: Request, watcher: StreamWatcher, shown: b
 async def _wait_or_raise(turn: Turn, model: BaseChatModel, error: Exception, tries: int) -> None:
     """One layer retries: the client if it can, else the user's middleware, else this."""
     seconds = seconds_before_retry(model, error, tries)
-    if seconds is None or any(isinstance(m, ModelRetryMiddleware) for m in turn.setup.middleware):
+    if seconds is None or any(isinstance(m, ModelRetryMiddleware) for m in turn.middleware):
         raise error
-    if turn.is_async:
-        await asyncio.sleep(seconds)
-    else:
-        time.sleep(seconds)
-
-
-def _shorter(asked: ModelRequest[Any], cuts: Iterator[int]) -> ModelRequest[Any]:
-    for chars in cuts:
-        if (messages := shortened(asked.messages, chars)) != asked.messages:
-            return asked.override(messages=messages)
-    raise NoUsableReply("the conversation does not fit the model's context")
+    await sleep(seconds, turn.is_async)
 
 
 def _unusable_reply(error: Exception) -> AIMessage | None:

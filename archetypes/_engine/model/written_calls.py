@@ -8,8 +8,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model.replies import decode_arguments, endings, json_objects
-from archetypes.kit.arguments import mend_name
+from archetypes._engine.model.replies import decode_arguments, endings
+from archetypes.kit.arguments import known_name
+from archetypes.kit.json_text import json_objects
 from archetypes.kit.signals import Unusable
 from archetypes.kit.tools import effect_of
 
@@ -104,14 +105,14 @@ def is_only_a_call(text: str, tools: Mapping[str, BaseTool]) -> bool:
     """Whether the text begins as a call, be it whole or broken, to a known tool or another."""
     code = re.sub(r"\A<[^<>]{1,40}>\s*", "", _unfenced(text))
     if python := _PYTHON_CALL.match(code):
-        return mend_name(python[1], tools) in tools
+        return known_name(python[1], tools) in tools
     if not (wrapping := _JSON_WRAPPING.match(code)):
         return False
     if _bare_calls(code, tools):
         return True
     if not (call := _JSON_CALL.match(code, wrapping.end())):
         return False
-    is_known = mend_name(call["name"], tools) in tools
+    is_known = known_name(call["name"], tools) in tools
     return bool(call["object"] or (is_known and (call["key"] or not json_objects(code))))
 
 
@@ -149,7 +150,7 @@ def _bare_calls(text: str, tools: Mapping[str, BaseTool]) -> list[ToolCall]:
     # With no tag around it, a name alone is no call.
     objects = [data for data in json_objects(text) if [*map(type, data.values())] != [str]]
     calls = [call for data in objects for call in _calls_in(data)] or _python_calls(text)
-    named: list[ToolCall] = [call | {"name": mend_name(call["name"], tools)} for call in calls]
+    named: list[ToolCall] = [call | {"name": known_name(call["name"], tools)} for call in calls]
     return [call for call in named if call["name"] in tools]
 
 

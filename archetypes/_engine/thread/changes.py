@@ -26,9 +26,12 @@ def changes(old: Any, new: Any, path: Sequence[str | int] = ()) -> Iterator[Chan
         yield [list(path), new]
 
 
-def apply_changes(value: Any, writes: Sequence[Sequence[Change]]) -> Any:
+def apply_changes(value: Any, writes: Sequence[Sequence[Change] | dict[str, Any]]) -> Any:
     """Leaves `value` as it is, since earlier states may share its parts."""
     for write in writes:
+        if isinstance(write, dict):  # a whole value, as any other channel is given
+            value = write
+            continue
         for path, *new in write:
             value = _changed(value, path, new)
     return value

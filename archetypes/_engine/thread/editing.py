@@ -5,14 +5,14 @@ graph's edges, so without this the turn would be dropped.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool
 from langgraph.graph import END, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot, StateUpdate
 
+from archetypes._engine.setup import Setup
 from archetypes._engine.tool import batch
 
 Supersteps = Sequence[Sequence[StateUpdate]]
@@ -21,23 +21,32 @@ Supersteps = Sequence[Sequence[StateUpdate]]
 class Builder(StateGraph[Any, Any, Any, Any]):
     """A compiled graph's copies share its builder, so that is where they find these."""
 
-    archetype: str
+    setup: Setup
     entry: str
     after_tools: Mapping[str, str]
-    tools: Mapping[str, BaseTool]
+    reviews: bool
 
     def own_names(self, name: str) -> list[str]:
         """Takes `create_agent`'s two node names too."""
         return {"tools": list(self.after_tools), "model": [self.entry]}.get(name, [name])
 
+    def with_own_names(self, names: Any) -> Any:
+        if names in (None, "*"):
+            return names
+        return [own for name in names for own in self.own_names(name)]
+
 
 class EditableGraph(CompiledStateGraph[Any, Any, Any, Any]):
     builder: Builder
 
+    def with_hidden_keys(self) -> Self:
+        return self.copy({"stream_channels": None})
+
     def bulk_update_state(self, config: RunnableConfig, supersteps: Supersteps) -> RunnableConfig:
         paused_at = self.get_state(config).next
         edited = super().bulk_update_state(config, self._renamed(supersteps))
-        if paused_at and (way_on := self._way_on(paused_at[0], supersteps, self.get_state(edited))):
+        now = self.with_hidden_keys().get_state(edited)
+        if paused_at and (way_on := self._way_on(paused_at[0], supersteps, now)):
             return super().bulk_update_state(edited, way_on)
         return edited
 
@@ -46,7 +55,7 @@ class EditableGraph(CompiledStateGraph[Any, Any, Any, Any]):
     ) -> RunnableConfig:
         paused_at = (await self.aget_state(config)).next
         edited = await super().abulk_update_state(config, self._renamed(supersteps))
-        now = await self.aget_state(edited)
+        now = await self.with_hidden_keys().aget_state(edited)
         if paused_at and (way_on := self._way_on(paused_at[0], supersteps, now)):
             return await super().abulk_update_state(edited, way_on)
         return edited
@@ -74,6 +83,6 @@ class EditableGraph(CompiledStateGraph[Any, Any, Any, Any]):
             elif tools_node in builder.after_tools and not waiting:  # the edit gave the results
                 goto = builder.after_tools[tools_node]
             elif node != "review":
-                goto = batch.start_wave(node, batch.in_waves(waiting, builder.tools))
+                goto = batch.next_wave(node, waiting, builder.setup, builder.setup.tools)
         way_on: Any = Command(update=update, goto=goto)
         return [[StateUpdate(way_on, "begin")]]

@@ -1,63 +1,75 @@
 """What happens around an archetype's own nodes, from the start of a turn to its end."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from langchain_core.messages import RemoveMessage
-from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
 from langgraph.graph import END
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from archetypes._engine.concurrency import OutOfTime, Work, within
 from archetypes._engine.middleware import run_hooks, using
 from archetypes._engine.model import history
 from archetypes._engine.model.call import review_replies, screen_results
-from archetypes._engine.setup import Setup
-from archetypes._engine.thread import endings
-from archetypes._engine.thread.resuming import began_elsewhere
-from archetypes._engine.thread.state import THREAD_FORMAT, Outgoing, Scratch
+from archetypes._engine.scope import Scope, inside
+from archetypes._engine.signals import Jump
+from archetypes._engine.thread import endings, migrations, outputs
+from archetypes._engine.thread.compiled import began_elsewhere
+from archetypes._engine.thread.state import THREAD_FORMAT, Outgoing
 from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool import batch
+from archetypes._engine.tool import batch, handoffs
 from archetypes._engine.tool.call import ToolRun
 from archetypes.errors import InputError
 from archetypes.kit.run import Run
-from archetypes.kit.signals import Jump, Stop
+from archetypes.kit.scratch import Scratch
+from archetypes.kit.signals import Stop
+from archetypes.kit.steps import tokens_of
 
 Commands = list[Command[Any]]
+Body = Callable[[Scratch, Run, Turn], Work[str | Command[Any]]]
 
 
-class Node(NamedTuple):
-    """One execution of a node, as LangGraph starts it."""
-
-    name: str
-    state: Any
-    config: RunnableConfig
-    runtime: Runtime[Any]
-    is_async: bool
+async def enter(turn: Turn, work: Callable[[Turn], Work[Commands]]) -> Commands:
+    """What every node does first, and when it does not reach its end."""
+    stored = turn.state.get("archetypes_format", THREAD_FORMAT)
+    if stored > THREAD_FORMAT:
+        raise InputError(f"this thread has format {stored}; upgrade agent-archetypes to use it")
+    if turn.node != "begin":
+        ours = turn.setup.archetype
+        if (began := turn.state.get("archetypes_agent", ours)) != ours:
+            raise began_elsewhere(began)
+        if stored < THREAD_FORMAT:
+            migrations.upgrade(turn)
+    turn.join_invocation()
+    await turn.pauses.before_node()
+    try:
+        with inside(None):
+            return await work(turn)
+    except GraphInterrupt:
+        await turn.pauses.before_pause()
+        raise
+    except BaseException:
+        turn.abandoned = True
+        raise
 
 
 class Lifecycle:
     """An interrupt replays its whole node, so approval has a node of its own: `review`."""
 
-    def __init__(self, setup: Setup, scratch: type[Scratch]) -> None:
-        self._setup, self._scratch = setup, scratch
-        self.archetype = self.entry = ""
+    def __init__(self) -> None:
+        self.entry = ""
         self.after_tools: dict[str, str] = {}
-        self.may_return_direct: set[str] = set()
-        self.reviews = bool(using(setup.middleware, "after_model"))
+        self.may_return_direct: set[str] = set()  # of the nodes that run tools
 
-    async def begin(self, node: Node) -> Commands:
-        turn = Turn(self._setup, *node)
-        if (stored := turn.state.get("archetypes_format", THREAD_FORMAT)) > THREAD_FORMAT:
-            raise InputError(f"this thread has format {stored}; upgrade agent-archetypes to use it")
-        thread = turn.state["messages"]
-        if not thread:
+    async def begin(self, turn: Turn) -> Commands:
+        if not (thread := turn.messages):
             raise InputError('there is no message; pass {"messages": [("user", "a question")]}')
         turn.start_afresh()
-        turn.write({"archetypes_format": THREAD_FORMAT, "archetypes_agent": self.archetype})
-        self._keep(turn, self._scratch())
+        turn.write({"archetypes_format": THREAD_FORMAT, "archetypes_agent": turn.setup.archetype})
+        turn.write(turn.setup.blank_outputs)
+        _keep(turn, turn.setup.scratch())
         if turn.state.get("structured_response") is not None:
             turn.write({"structured_response": None})
         if len(valid := history.paired(thread)) > len(thread):
@@ -68,43 +80,40 @@ class Lifecycle:
             return self._follow(turn, jump)
         return turn.finish(self.entry)
 
-    async def think(
-        self, body: Callable[[Scratch, Run], Work[str]], timed: bool, node: Node
-    ) -> Commands:
+    async def think(self, body: Body, turn: Turn) -> Commands:
         """Runs one of the archetype's nodes."""
-        turn = self._go_on(node)
-        scratch = self._scratch.model_validate(turn.state.get("archetypes_scratch", {}))
-        run = Run(turn)
+        if waiting := turn.state.get("archetypes_handoffs"):
+            return handoffs.with_every_result(waiting, turn.messages)
+        scratch = turn.setup.scratch.model_validate(turn.state.get("archetypes_scratch", {}))
+        run = Run(turn, scratch)
         try:
-            if node.name in self.may_return_direct and endings.returned_direct(turn, run):
+            if await self._ends_with_results(turn, run):
                 return self._go(turn, "finish")
-            if any(result["problem"] == "over limit" for result in run.results):
-                raise turn.limit_reached("tool_calls")
-            if node.name in self.after_tools.values() and run.results:
-                await screen_results(turn, run.results)
-            next_node = await (_in_time(turn, body, scratch, run) if timed else body(scratch, run))
+            next_node = await _in_time(turn, body, scratch, run, turn)
         except Stop as stop:
             next_node = endings.stop(run, str(stop), scratch.partial_answer())
         except Jump as jump:
             return self._follow(turn, jump)
-        self._keep(turn, scratch)
+        _keep(turn, scratch)
+        if isinstance(next_node, Command):  # for the parent graph
+            return [*turn.finish(), next_node]
         # The last reply is reviewed in the form of the message that it led to.
-        from_model = bool(run.outgoing and turn.unreviewed and turn.unreviewed.pop())
+        from_model = bool(turn.outgoing and turn.unreviewed and turn.unreviewed.pop())
         try:
             await review_replies(turn)
         except Jump as jump:
             return self._follow(turn, jump)
-        if run.outgoing is None:
+        self._check_way_on(turn, next_node)
+        if turn.outgoing is None:
             return self._go(turn, next_node)
-        call_ids = [call["id"] or "" for call in run.outgoing.tool_calls]
-        outgoing = Outgoing(next_node=next_node, call_ids=call_ids, from_model=from_model)
-        turn.write({"archetypes_outgoing": outgoing})
-        return turn.finish("review") if self.reviews else self._go(turn, next_node)
+        _send(turn, next_node, turn.outgoing.tool_calls, from_model)
+        reviews = using(turn.middleware, "after_model")
+        return turn.finish("review") if reviews else self._go(turn, next_node)
 
-    async def review(self, node: Node) -> Commands:
-        turn = self._go_on(node)
+    async def review(self, turn: Turn) -> Commands:
         outgoing: Outgoing = turn.state["archetypes_outgoing"]
         next_node = outgoing["next_node"]
+        turn.write({"archetypes_anchor": turn.checkpoint})
         try:
             await batch.review(turn, outgoing["from_model"])
         except Jump as jump:
@@ -117,20 +126,24 @@ class Lifecycle:
             return self._follow(turn, Jump("tools", "middleware that added a tool call"))
         return self._go(turn, next_node)
 
-    async def act(self, node: Node) -> Commands:
-        """Runs one call. Its input is what `batch.start_wave` sent, not the state."""
-        call, later = node.state["call"], node.state["later"]
-        request = self._setup.tool_runner.request_for(call, node.config, node.runtime)
-        turn = self._go_on(node._replace(state=request.state))
-        commands = await ToolRun(turn, request).run()
-        if later is None:
+    async def act(self, sent: Mapping[str, Any], turn: Turn) -> Commands:
+        """Runs one call. `sent` is what `batch.next_wave` gave this task."""
+        if "until" not in sent:
+            sent = migrations.tool_task(sent, batch.waiting_calls(turn.messages))
+        call, until = sent["call"], sent["until"]
+        later = batch.calls_after(turn.messages, until) if until else []
+        is_for_user = turn.node in self.may_return_direct or not turn.setup.players
+        is_for_user = is_for_user and batch.is_direct(turn.messages, turn.tools)
+        commands = await ToolRun(turn, call, is_for_user).run()
+        if len(turn.state["archetypes_outgoing"]["call_ids"]) > 1:
+            commands = handoffs.put_off(turn, commands)
+        if until is None:
             return turn.finish() + commands
-        next_tasks = batch.start_wave(node.name, later)
-        return turn.finish(next_tasks or self.after_tools[node.name]) + commands
+        next_tasks = batch.next_wave(turn.node, later, turn.setup, turn.tools)
+        return turn.finish(next_tasks or self.after_tools[turn.node]) + commands
 
-    async def format(self, node: Node) -> Commands:
-        turn = self._go_on(node)
-        run, answer = Run(turn), turn.state["messages"][-1].text
+    async def format(self, turn: Turn) -> Commands:
+        run, answer = Run(turn, Scratch()), turn.messages[-1].text
         try:
             await _in_time(turn, endings.put_in_format, turn)
             await review_replies(turn)
@@ -140,67 +153,86 @@ class Lifecycle:
             turn.write({"status": "stopped", "reason": f"ended by {jump.middleware}"})
         return turn.finish("finish")
 
-    async def finish(self, node: Node) -> Commands:
-        turn = self._go_on(node)
+    async def finish(self, turn: Turn) -> Commands:
         try:
-            await run_hooks(turn, "after_agent")
+            await outputs.finish(turn)
         except Jump as jump:
-            if jump.target == "model" and self._may_start_over(turn):
+            if jump.target == "model" and _may_start_over(turn):
                 return self._follow(turn, jump)
         return turn.finish(END)
 
-    def _go_on(self, node: Node) -> Turn:
-        if (began := node.state.get("archetypes_agent", self.archetype)) != self.archetype:
-            raise began_elsewhere(began)
-        return Turn(self._setup, *node)
+    async def _ends_with_results(self, turn: Turn, run: Run) -> bool:
+        """What comes between a batch of calls and the node that reads its results."""
+        outgoing: Outgoing | None = turn.state.get("archetypes_outgoing")
+        if not outgoing or self.after_tools.get(outgoing["next_node"]) != turn.node:
+            return False
+        results = run.results
+        if outgoing["next_node"] in self.may_return_direct and endings.is_direct(turn, results):
+            return True
+        if any(result["problem"] == "over limit" for result in results):
+            raise turn.budget.reached("tool_calls")
+        await screen_results(turn, results)
+        return False
 
-    def _keep(self, turn: Turn, scratch: Scratch) -> None:
-        notes = scratch.model_dump(mode="json")
-        if notes != turn.state.get("archetypes_scratch"):
-            turn.keep_scratch(notes)
-            turn.write(scratch.outputs())
+    def _check_way_on(self, turn: Turn, next_node: str) -> None:
+        has_calls = turn.outgoing and turn.outgoing.tool_calls and not turn.state["status"]
+        if has_calls and next_node not in self.after_tools:
+            raise InputError(f"{turn.node} asked for calls, so it must go to a node that runs them")
+        if next_node == "finish" and not turn.state["status"]:
+            raise InputError(f"{turn.node} went to finish with no answer; return run.end(text)")
 
     def _go(self, turn: Turn, next_node: str) -> Commands:
         if next_node in self.after_tools:
             return turn.finish(batch.dispatch(turn, next_node) or self.after_tools[next_node])
-        unformatted = self._setup.response_format and turn.state.get("structured_response") is None
+        unformatted = turn.setup.response_format and turn.state.get("structured_response") is None
         if next_node == "finish" and unformatted and turn.state["status"] == "answered":
             return turn.finish("format")
         return turn.finish(next_node)
 
-    def _may_start_over(self, turn: Turn) -> bool:
-        """Only while each round spends a model call, so that the limits end the loop."""
-        return self._setup.model is not None and turn.state["status"] != "stopped"
-
     def _follow(self, turn: Turn, jump: Jump) -> Commands:
-        if jump.target == "model" and (turn.node == "begin" or self._may_start_over(turn)):
+        if jump.target == "model" and (turn.node == "begin" or _may_start_over(turn)):
             turn.write({"status": None, "reason": None, "archetypes_outgoing": None})
-            self._keep(turn, self._scratch())
+            _keep(turn, turn.setup.scratch())
             return turn.finish(self.entry)
         if jump.target == "tools" and (calls := batch.waiting_calls(turn.messages)):
             # Only a loop that returns to its start can make sense of a call that it did not plan.
             loops = [name for name, then in self.after_tools.items() if then == self.entry]
             if not loops:
                 raise InputError(f"{jump.middleware} adds tool calls, which only react can follow")
-            ids = [call["id"] or "" for call in calls]
-            outgoing = Outgoing(next_node=loops[0], call_ids=ids, from_model=False)
-            turn.write({"status": None, "archetypes_outgoing": outgoing})
+            turn.write({"status": None})
+            _send(turn, loops[0], calls, from_model=False)
             return self._go(turn, loops[0])
         if turn.state["status"] is None:
             turn.write({"status": "stopped", "reason": f"ended by {jump.middleware}"})
         return turn.finish("finish")
 
 
+def _send(turn: Turn, next_node: str, calls: list[Any], from_model: bool) -> None:
+    ids = [call["id"] or "" for call in calls]
+    outgoing = Outgoing(next_node=next_node, call_ids=ids, from_model=from_model, asked=[])
+    turn.write({"archetypes_outgoing": outgoing})
+    if turn.marks and ids:
+        turn.write({"archetypes_anchor": turn.checkpoint})
+
+
+def _keep(turn: Turn, scratch: Scratch) -> None:
+    turn.keep_scratch(scratch.model_dump(mode="json"))
+
+
+def _may_start_over(turn: Turn) -> bool:
+    """Only while each round spends a model call, so that the limits end the loop."""
+    return bool(turn.setup.players) and turn.state["status"] != "stopped"
+
+
 async def _in_time(turn: Turn, body: Callable[..., Work[Any]], *arguments: Any) -> Any:
-    if turn.seconds_left <= 0:
-        raise turn.limit_reached("seconds")
+    turn.check_wanted()
+    if (seconds := turn.budget.seconds_left) <= 0:
+        raise turn.budget.reached("seconds")
     try:
-        return await within(turn.seconds_left, body(*arguments), turn.is_async)
+        with inside(Scope(turn, turn.node)):
+            return await within(seconds, body(*arguments), turn.is_async)
     except OutOfTime:
         turn.abandoned = True
         if turn.state["usage"]["model_calls"]:
-            turn.spend_tokens(None)
-        raise turn.limit_reached("seconds") from None
-    except KeyboardInterrupt:
-        turn.abandoned = True
-        raise
+            turn.spend(tokens_of(None))
+        raise turn.budget.reached("seconds") from None

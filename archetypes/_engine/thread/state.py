@@ -1,35 +1,23 @@
 """What a thread stores, and how it is joined with the user's and the middleware's state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
 from langchain.agents.middleware.types import OmitFromInput, OmitFromSchema, PrivateStateAttr
 from langchain_core.messages import AnyMessage
-from langgraph.channels import DeltaChannel
-from langgraph.graph.message import _messages_delta_reducer, add_messages
-from pydantic import BaseModel
+from langgraph.channels import DeltaChannel, LastValue
+from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
+from archetypes._engine import upstream
 from archetypes._engine.thread.changes import apply_changes
 from archetypes.errors import InputError
-from archetypes.kit.steps import Status, Step, Usage
+from archetypes.kit.steps import Status, Step, Usage, add_usage
 
-THREAD_FORMAT = 1
+THREAD_FORMAT = 2
 # A delta channel stores each item once, where a plain one stores the whole list at every step.
 SNAPSHOT_EVERY = 1000
-
-
-class Scratch(BaseModel):
-    """An archetype's working notes. Each turn starts with fresh ones; they are stored as JSON."""
-
-    def partial_answer(self) -> str:
-        """The best answer so far, for a turn that is stopped."""
-        return ""
-
-    def outputs(self) -> dict[str, str]:
-        """Further keys of the agent's result."""
-        return {}
 
 
 class Outgoing(TypedDict):
@@ -38,23 +26,7 @@ class Outgoing(TypedDict):
     next_node: str
     call_ids: list[str]
     from_model: bool
-
-
-def no_usage() -> Usage:
-    return Usage(model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0)
-
-
-def add_usage(total: Usage, more: Usage) -> Usage:
-    def add(left: int | None, right: int | None) -> int | None:
-        return None if left is None or right is None else left + right
-
-    total = total or no_usage()
-    return Usage(
-        model_calls=total["model_calls"] + more["model_calls"],
-        tool_calls=total["tool_calls"] + more["tool_calls"],
-        input_tokens=add(total["input_tokens"], more["input_tokens"]),
-        output_tokens=add(total["output_tokens"], more["output_tokens"]),
-    )
+    asked: list[str]  # the calls that approval has seen
 
 
 def _append(steps: list[Step], writes: Sequence[list[Any]]) -> list[Step]:
@@ -73,6 +45,15 @@ def _longest(left: float, right: float) -> float:
     return max(left, right)
 
 
+def _gather(left: list[Any], right: list[Any] | None) -> list[Any]:
+    return [] if right is None else [*left, *right]
+
+
+_Growing = Annotated[
+    dict[str, Any], PrivateStateAttr, DeltaChannel(apply_changes, snapshot_frequency=SNAPSHOT_EVERY)
+]
+
+
 class TurnState(TypedDict, total=False):
     status: Annotated[Status | None, OmitFromInput]
     reason: Annotated[str | None, OmitFromInput]
@@ -83,44 +64,63 @@ class TurnState(TypedDict, total=False):
     archetypes_format: Annotated[int, PrivateStateAttr]
     archetypes_agent: Annotated[str, PrivateStateAttr]  # the archetype that began this turn
     archetypes_seconds: Annotated[float, PrivateStateAttr, _longest]
-    archetypes_scratch: Annotated[
-        dict[str, Any],
-        PrivateStateAttr,
-        DeltaChannel(apply_changes, snapshot_frequency=SNAPSHOT_EVERY),
-    ]
+    archetypes_scratch: _Growing
     archetypes_screened: Annotated[bool, PrivateStateAttr]  # the next call's `before_model` has run
     archetypes_question: Annotated[str, PrivateStateAttr]  # once a summary has taken its place
     archetypes_outgoing: Annotated[Outgoing | None, PrivateStateAttr]
+    archetypes_anchor: Annotated[str, PrivateStateAttr]  # where the next write is recorded
+    archetypes_handoffs: Annotated[list[Any], PrivateStateAttr, _gather]  # until all calls have run
+    archetypes_tools: _Growing  # those that middleware has added to a request
+    archetypes_asides: _Growing  # what an actor was told, by the message that it followed
 
 
-_merge_messages: Any = _messages_delta_reducer
 _MESSAGES = Required[
-    Annotated[list[AnyMessage], DeltaChannel(_merge_messages, snapshot_frequency=SNAPSHOT_EVERY)]
+    Annotated[
+        list[AnyMessage], DeltaChannel(upstream.merge_messages, snapshot_frequency=SNAPSHOT_EVERY)
+    ]
 ]
 
 
-def join_schemas(schemas: Iterable[type], outputs: Iterable[str]) -> tuple[Any, Any, Any]:
-    """The state, input and output schemas. As in `create_agent`, a later schema's key wins."""
-    ours = get_type_hints(TurnState, include_extras=True)
-    ours |= dict.fromkeys(outputs, Annotated[str, OmitFromInput])
-    keys: dict[str, Any] = {}
-    for schema in schemas:
-        hints = get_type_hints(schema, include_extras=True)
-        if taken := sorted(hints.keys() & ours.keys()):
-            raise InputError(
-                f"{schema.__name__} has the key {taken[0]!r}, which the agent's result uses; "
-                "rename it"
-            )
-        keys |= hints
-    if add_messages in _marks(keys["messages"]):
-        keys["messages"] = _MESSAGES
-    keys |= {key: NotRequired[hint] for key, hint in ours.items()}
+class LastWins(LastValue[Any]):
+    """Calls that run at once may set the same key. It ends as if they had run in turn."""
 
-    def schema_for(name: str, side: str | None) -> Any:
-        kept = {key: hint for key, hint in keys.items() if not (side and _omitted(hint, side))}
-        return TypedDict(name, kept)  # type: ignore[operator]
+    def update(self, values: Sequence[Any]) -> bool:
+        return super().update(values[-1:])
 
-    return schema_for("State", None), schema_for("Input", "input"), schema_for("Output", "output")
+
+class Schemas:
+    """The state, and its parts. As in `create_agent`, a later schema's key wins."""
+
+    def __init__(self, schemas: Iterable[type], outputs: Mapping[str, Any]) -> None:
+        ours = get_type_hints(TurnState, include_extras=True)
+        ours |= {key: Annotated[type(blank), OmitFromInput] for key, blank in outputs.items()}
+        keys: dict[str, Any] = {}
+        for schema in schemas:
+            hints = get_type_hints(schema, include_extras=True)
+            if taken := sorted(hints.keys() & ours.keys()):
+                raise InputError(
+                    f"{schema.__name__} has the key {taken[0]!r}, which the agent's result uses; "
+                    "rename it"
+                )
+            keys |= hints
+        self.has_users_keys = any(
+            key not in ("messages", "structured_response") and not _omitted(hint, "input")
+            for key, hint in keys.items()
+        )
+        if add_messages in _marks(keys["messages"]):
+            keys["messages"] = _MESSAGES
+        if upstream.SCANNED_MESSAGES in keys:  # it gains an entry with each message
+            keys[upstream.SCANNED_MESSAGES] = NotRequired[_Growing]
+        keys |= {key: NotRequired[hint] for key, hint in ours.items()}
+        self.keys = list(keys)
+        self.hidden = [key for key in keys if key.startswith("archetypes_")]
+
+        def part(name: str, left_out: Iterable[str]) -> Any:
+            return TypedDict(name, {k: keys[k] for k in keys if k not in left_out})  # type: ignore[operator]
+
+        self.state, self.visible = part("State", ()), part("AgentState", self.hidden)
+        self.input = part("Input", [key for key in keys if _omitted(keys[key], "input")])
+        self.output = part("Output", [key for key in keys if _omitted(keys[key], "output")])
 
 
 def _marks(hint: Any) -> tuple[Any, ...]:

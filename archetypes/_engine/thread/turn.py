@@ -1,203 +1,182 @@
-"""One node's view of the turn: the state, the node's writes to it, and the budget that is left."""
+"""One node's view of the turn: its state, its budget, and the agents around it and inside it."""
 
-import threading
-import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
-from uuid import uuid4
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
-from langchain_core.messages.ai import UsageMetadata
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
-from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.channels import BaseChannel
 from langgraph.runtime import Runtime
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command
 
+from archetypes._engine import upstream
+from archetypes._engine.budget import Kind
+from archetypes._engine.scope import INVOCATION, Invocation
 from archetypes._engine.setup import Setup
-from archetypes._engine.thread.changes import changes
-from archetypes._engine.thread.state import add_usage, no_usage
+from archetypes._engine.thread.marks import Marks
+from archetypes._engine.thread.pauses import Pauses
+from archetypes._engine.thread.writes import Writes
+from archetypes._engine.tool.approval import asking_for
 from archetypes.kit.signals import Stop
-from archetypes.kit.steps import Step, Usage
+from archetypes.kit.steps import Step, Usage, add_usage, no_usage, one_call, total_tokens
+from archetypes.kit.tools import MARKS, check_effects, parameters_of
 
 
-class Turn:
-    """Writes show in `state` at once and reach the graph when the node ends.
-
-    A node's parallel branches share one `Turn`, so they share one budget.
-    """
+class Turn(Writes):
+    """A node's parallel branches share one."""
 
     def __init__(
         self,
         setup: Setup,
+        channels: Mapping[str, BaseChannel[Any, Any, Any]],
         node: str,
-        state: Mapping[str, Any],
+        state: dict[str, Any],
         config: RunnableConfig,
         runtime: Runtime[Any],
         is_async: bool,
     ) -> None:
-        self.setup = setup
-        self.node = node
-        self.config = config
-        self.runtime = runtime
+        self.setup, self.node, self.config, self.runtime = setup, node, config, runtime
         self.is_async = is_async
-        self.state: dict[str, Any] = {"steps": [], "messages": [], **state}
-        self.state["usage"] = self.state.get("usage") or no_usage()
-        # Replies that the middleware's `after_model` has yet to see.
-        self.unreviewed: list[AIMessage] = []
+        self.invocation: Invocation = config["configurable"][INVOCATION]
+        self.budget, self._outer = self.invocation.budget, self.invocation.outer
+        super().__init__(state, channels, self.budget.lock)
+        self.approves: bool = setup.approve_writes or bool(
+            self._outer and self._outer.turn.approves
+        )
         self.abandoned = False
-        self._lock = threading.RLock()
-        self._started = time.monotonic() - state.get("archetypes_seconds", 0.0)
-        self._fresh = False
-        self._update: dict[str, Any] = {}
-        self._further_updates: list[dict[str, Any]] = []
-        self._written_messages: set[str | None] = set()
-        self._untouched_messages = len(self.messages)  # so many, from the first on
-        self._messages_reordered = False
-        self._steps_before = len(self.state["steps"])
-        self._amended_steps: list[list[Any]] = []
-        self._scratch_before = self.state.get("archetypes_scratch", {})
-        self._spent = no_usage()
+        self.outgoing: AIMessage | None = None  # what this node has added to the thread
+        self.unreviewed: list[AIMessage] = []  # replies that `after_model` has yet to see
+        self.shown_results: dict[str, str] = {}  # by call, as middleware last let a model see them
+        self.response_format: Any = setup.response_format  # as middleware last asked for it
+        self._inner_usage = no_usage()
+        self._inner_agents: set[str] = set()
+        self._added_tools: tuple[Any, Mapping[str, BaseTool]] = None, setup.tools
 
-    def start_afresh(self) -> None:
-        """Forgets the last turn's trace, spending and ending."""
-        self._fresh = True
-        self._started = time.monotonic()
-        self.state |= {"steps": [], "usage": no_usage()}
-        self.write({"status": None, "reason": None, "archetypes_outgoing": None})
-        for key, blank in (("archetypes_question", ""), ("archetypes_screened", False)):
-            if self.state.get(key):
-                self.write({key: blank})
+        info: Any = runtime.execution_info
+        self.task: str = info.task_id
+        self.checkpoint: str = info.checkpoint_id
+        saver = upstream.saver_of(config)
+        self.marks = saver and Marks(saver, config, self.checkpoint, is_async)
+        self.pauses = Pauses(self)
+        # A new turn can pause in `begin` too, but only middleware does that.
+        self.is_resumed = node != "begin" or bool(setup.middleware)
+        self.budget.seconds = 0 if node == "begin" else state.get("archetypes_seconds", 0.0)
 
-    @property
-    def messages(self) -> list[AnyMessage]:
-        return self.state["messages"]
-
-    @property
-    def question(self) -> AnyMessage | None:
-        """A copy of the user's last message, since middleware may change that in place."""
-        asked = next((m for m in reversed(self.messages) if m.type == "human"), None)
-        if _is_summary(asked) and (kept := self.state.get("archetypes_question")):
-            return HumanMessage(kept)
-        return asked and asked.model_copy()
-
-    # The budget
+    def join_invocation(self) -> None:
+        """The first node to run tells the budget, and the caller, what is spent already."""
+        with self.budget.lock:
+            if self.invocation.first_checkpoint:
+                return
+            self.invocation.first_checkpoint = self.checkpoint
+            steps, usage = self.state["steps"], self.state["usage"]
+            if self.node == "begin":
+                steps, usage = [], no_usage()
+            self.budget.restore(usage, total_tokens(usage) or sum(s["tokens"] or 0 for s in steps))
+            if self._outer and self.marks and self._outer.turn.meets(self.marks.namespace):
+                self._outer.spend(usage)
+                for step in steps:
+                    self._outer.record(step)
 
     @property
-    def seconds_left(self) -> float:
-        return self.setup.limits.seconds - (time.monotonic() - self._started)
+    def saves_each_step(self) -> bool:
+        return self.config["configurable"].get(upstream.DURABILITY) == "sync"
 
-    def limit_reached(self, name: str) -> Stop:
-        return Stop(f"the limit {name}={getattr(self.setup.limits, name)} was reached")
+    @property
+    def visible_state(self) -> dict[str, Any]:
+        """What middleware and tools are given."""
+        return {k: v for k, v in self.state.items() if not k.startswith("archetypes_")}
 
-    def claim_model_call(self) -> None:
-        with self._lock:
-            usage, limits = self.state["usage"], self.setup.limits
-            if self.abandoned or self.seconds_left <= 0:
-                raise self.limit_reached("seconds")
-            if usage["model_calls"] >= limits.model_calls:
-                raise self.limit_reached("model_calls")
-            if self._tokens_spent() >= limits.tokens:
-                raise self.limit_reached("tokens")
-            self.spend(no_usage() | {"model_calls": 1})
+    @property
+    def own_steps(self) -> list[Step]:
+        return [step for step in self.state["steps"] if not step["parent"]]
 
-    def _tokens_spent(self) -> int:
-        usage = self.state["usage"]
-        if usage["input_tokens"] is None or usage["output_tokens"] is None:
-            # One silent reply makes the total unknown, but the others still count.
-            return sum(step["tokens"] or 0 for step in self.state["steps"])
-        return usage["input_tokens"] + usage["output_tokens"]
+    # Tools and middleware
 
-    def spend(self, usage: Usage) -> None:
-        with self._lock:
-            self._spent = add_usage(self._spent, usage)
-            self.state["usage"] = add_usage(self.state["usage"], usage)
+    @property
+    def tools(self) -> Mapping[str, BaseTool]:
+        """The registered tools, and a stand-in for each that middleware has added."""
+        if (added := self.state.get("archetypes_tools")) and added is not self._added_tools[0]:
+            stand_ins = {name: StructuredTool(name=name, **card) for name, card in added.items()}
+            self._added_tools = added, stand_ins | self.setup.tools
+        return self._added_tools[1]
 
-    def spend_tokens(self, reported: UsageMetadata | None) -> None:
-        tokens_in = reported["input_tokens"] if reported else None
-        tokens_out = reported["output_tokens"] if reported else None
-        self.spend(no_usage() | {"input_tokens": tokens_in, "output_tokens": tokens_out})
+    def meet_tools(self, offered: Mapping[str, BaseTool]) -> None:
+        """Stores what later nodes must know of an added tool, since they never get the object."""
+        if new := {name: tool for name, tool in offered.items() if name not in self.setup.tools}:
+            check_effects(new)
+            cards = {name: _card(tool) for name, tool in new.items()}
+            with self.budget.lock:
+                self.write({"archetypes_tools": self.state.get("archetypes_tools", {}) | cards})
 
-    # The writes
+    @cached_property
+    def middleware(self) -> Sequence[AgentMiddleware[Any, Any, Any]]:
+        if not self.approves:
+            return self.setup.middleware
+        return asking_for(self.setup.approving_middleware, self.tools)
 
-    def record(self, step: Step) -> None:
-        with self._lock:
-            self.state["steps"] = [*self.state["steps"], step]
-        if self.config["configurable"].get("stream_steps"):
+    # Spending
+
+    @property
+    def is_wanted(self) -> bool:
+        """False once nobody waits for this node, here or in any agent around it."""
+        return not self.abandoned and (self._outer is None or self._outer.is_wanted)
+
+    def check_wanted(self) -> None:
+        if not self.is_wanted:
+            raise Stop("its caller has stopped waiting")
+
+    def claim(self, kind: Kind) -> None:
+        with self.budget.lock:
+            self.check_wanted()
+            self.budget.check(kind)
+            self.spend(one_call(kind))
+
+    def spend(self, usage: Usage, *, by_inner_agent: bool = False) -> None:
+        with self.budget.lock:
+            self.add_usage(usage)
+            self.budget.add(usage)
+            if by_inner_agent:
+                self._inner_usage = add_usage(self._inner_usage, usage)
+            if self._outer:
+                self._outer.spend(usage)
+
+    def record(self, step: Step, *, first: bool = False) -> None:
+        self.add_step(step, first=first)
+        if self._outer:
+            self._outer.record(step)
+        elif self.config["configurable"].get("stream_steps"):
             self.runtime.stream_writer({"step": step})
 
-    def amend(self, old: Step, new: Step) -> None:
-        """Replaces a step that an earlier node recorded."""
-        steps = self.state["steps"]
-        index = next(i for i in reversed(range(len(steps))) if steps[i] is old)
-        self.state["steps"] = [*steps[:index], new, *steps[index + 1 :]]
-        self._amended_steps.append([index, new])
-
-    def keep_scratch(self, notes: dict[str, Any]) -> None:
-        self.state["archetypes_scratch"] = notes
-
-    def add_message(self, message: AnyMessage) -> None:
-        with self._lock:
-            message.id = message.id or str(uuid4())
-            self.state["messages"] = [*self.state["messages"], message]
-            self._written_messages.add(message.id)
-
-    def write(self, update: Mapping[str, Any]) -> None:
-        with self._lock:
-            for key, value in update.items():
-                channel = self.setup.channels.get(key)
-                if key == "messages":
-                    self._write_messages(value)
-                elif isinstance(channel, BinaryOperatorAggregate | DeltaChannel):
-                    merged = channel.from_checkpoint(self.state[key]) if key in self.state else None
-                    merged = merged or channel.copy()
-                    merged.update([value])
-                    self.state[key] = merged.get()
-                    self._further_updates.append({key: value})
-                elif channel is not None:
-                    self.state[key] = self._update[key] = value
-
-    def _write_messages(self, value: Any) -> None:
-        before = self.state["messages"]
-        if isinstance(value, Overwrite):
-            value = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *value.value]
-        written: Any = value if isinstance(value, list) else [value]
-        after: Any = add_messages(before, written)
-        self._messages_reordered |= any(isinstance(item, RemoveMessage) for item in written)
-        self._untouched_messages = 0
-        known = {id(message) for message in before} - {id(item) for item in written}
-        self._written_messages |= {message.id for message in after if id(message) not in known}
-        question, self.state["messages"] = self.question, after
-        if question and _is_summary(self.question):
-            self.write({"archetypes_question": str(question.text)})
-
     def finish(self, goto: Any = ()) -> list[Command[Any]]:
-        """The node's result: everything that was written, and where to go next."""
-        with self._lock:
-            update = dict(self._update)
-            messages, steps = self.state["messages"], self.state["steps"]
-            if self._messages_reordered:
-                update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *messages]
-            elif self._written_messages:
-                touched = messages[self._untouched_messages :]
-                update["messages"] = [m for m in touched if m.id in self._written_messages]
-            scratch = self.state.get("archetypes_scratch", {})
-            if changed := list(changes(self._scratch_before, scratch)):
-                update["archetypes_scratch"] = changed
-            seconds = time.monotonic() - self._started
-            if self._fresh:
-                update["steps"] = Overwrite(steps)
-                update["usage"] = Overwrite(self.state["usage"])
-                update["archetypes_seconds"] = Overwrite(seconds)
-            else:
-                update["archetypes_seconds"] = seconds
-                if new_steps := self._amended_steps + steps[self._steps_before :]:
-                    update["steps"] = new_steps
-                if self._spent != no_usage():
-                    update["usage"] = self._spent
-            further: list[Command[Any]] = [Command(update=more) for more in self._further_updates]
-            return [Command(update=update, goto=goto), *further]
+        return self.commands(goto, self.budget.seconds)
+
+    # Inner agents. A pause undoes this node, though what they did stays done.
+
+    def meets(self, inner_agent: str) -> bool:
+        """Whether this is the first that the turn hears of it."""
+        is_new = inner_agent not in self._inner_agents
+        self._inner_agents.add(inner_agent)
+        return is_new
+
+    def inner_work(self) -> dict[str, Any] | None:
+        steps = [step for step in self.new_steps if step["parent"]]
+        work = {"steps": steps, "usage": self._inner_usage, "agents": sorted(self._inner_agents)}
+        return work if steps else None
+
+    def take_up(self, work: Mapping[str, Any]) -> None:
+        """The agents around this one have kept their own record of it."""
+        self._inner_agents.update(work["agents"])
+        self._inner_usage = work["usage"]
+        self.add_usage(work["usage"])
+        self.budget.add(work["usage"])
+        for step in work["steps"]:
+            self.add_step(step)
 
 
-def _is_summary(message: AnyMessage | None) -> bool:
-    return message is not None and message.additional_kwargs.get("lc_source") == "summarization"
+def _card(tool: BaseTool) -> dict[str, Any]:
+    given = tool.metadata or {}
+    marks = {key: getattr(given[key], "name", given[key]) for key in MARKS if key in given}
+    return {"description": tool.description, "args_schema": parameters_of(tool), "metadata": marks}

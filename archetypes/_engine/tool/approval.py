@@ -1,23 +1,61 @@
 """`approve_writes=True`: stock approval, for every tool that is not `read`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 from langchain_core.tools import BaseTool
+from langgraph.types import interrupt
 
-from archetypes.kit.tools import effect_of
+from archetypes.kit.tools import effect_of, is_archetype
 
-Middleware = tuple[AgentMiddleware[Any, Any, Any], ...]
+Middleware = AgentMiddleware[Any, Any, Any]
 
 
-def with_approval(middleware: Middleware, tools: Mapping[str, BaseTool]) -> Middleware:
-    asked: dict[str, Any] = {name: True for name, t in tools.items() if effect_of(t) != "read"}
-    for place, own in enumerate(middleware):
-        if isinstance(own, HumanInTheLoopMiddleware):
-            # One list of questions: two would overwrite each other's record of edits.
-            merged = copy(own)
-            merged.interrupt_on = HumanInTheLoopMiddleware(asked).interrupt_on | own.interrupt_on
-            return (*middleware[:place], merged, *middleware[place + 1 :])
-    return (HumanInTheLoopMiddleware(asked), *middleware)
+def needs_approval(tool: BaseTool | None) -> bool:
+    """An inner archetype asks for each of its own writes."""
+    return tool is not None and effect_of(tool) != "read" and not is_archetype(tool)
+
+
+def with_approval(middleware: Sequence[Middleware]) -> tuple[Middleware, ...]:
+    """One list of questions: a second middleware would overwrite the first's record of edits."""
+    if any(isinstance(each, HumanInTheLoopMiddleware) for each in middleware):
+        return tuple(middleware)
+    return (HumanInTheLoopMiddleware({}), *middleware)
+
+
+def asking_for(
+    middleware: Sequence[Middleware], tools: Mapping[str, BaseTool]
+) -> tuple[Middleware, ...]:
+    """The first approval middleware is widened to all writes. Its own settings win."""
+    own = next(each for each in middleware if isinstance(each, HumanInTheLoopMiddleware))
+    writes: dict[str, Any] = {name: True for name, tool in tools.items() if needs_approval(tool)}
+    widened = copy(own)
+    widened.interrupt_on = HumanInTheLoopMiddleware(writes).interrupt_on | own.interrupt_on
+    return tuple(widened if each is own else each for each in middleware)
+
+
+def question_about(call: Mapping[str, Any], description: str) -> dict[str, Any]:
+    """In the form of `HumanInTheLoopMiddleware`, so that the same client code answers it."""
+    name = call["name"]
+    return {
+        "action_requests": [{"name": name, "args": call["args"], "description": description}],
+        "review_configs": [{"action_name": name, "allowed_decisions": ["approve", "reject"]}],
+    }
+
+
+def approves(answer: Any) -> bool | None:
+    """None for an answer that says neither yes nor no."""
+    match answer:
+        case {"decisions": [{"type": "approve" | "reject" as decision}]}:
+            return decision == "approve"
+    return None
+
+
+def is_approved(call: Mapping[str, Any]) -> bool:
+    """Asks about a write that is about to start, and that no review has seen."""
+    question = question_about(call, "Tool execution requires approval")
+    while (verdict := approves(interrupt(question))) is None:
+        continue
+    return verdict

@@ -1,24 +1,32 @@
 """The calls of one AI message: which of them may run, and in what order."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 from langchain_core.tools import BaseTool
 from langgraph.types import Send
 
 from archetypes._engine.middleware import run_hooks
-from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool.call import result_message, result_step
 from archetypes._engine.tool.repeats import Writes
+from archetypes._engine.tool.results import error_message, result_step
 from archetypes.kit.steps import Problem, Step
-from archetypes.kit.tools import effect_of
+from archetypes.kit.tools import effect_of, is_marked
+
+if TYPE_CHECKING:
+    from archetypes._engine.setup import Setup
+    from archetypes._engine.thread.turn import Turn
 
 _WHY_NOT: dict[Problem, str] = {
     "rejected": "Not run: the user has already rejected this call. Do not propose it again.",
     "repeated": "Not run: this same change was already made or attempted, and is not repeated.",
     "over limit": "Not run: the limit on tool calls was reached.",
 }
+_RAN_ALREADY = "Not run: this same call has already run. If it must run once more, ask again."
 
 
 def last_ai_message(thread: Sequence[AnyMessage]) -> AIMessage | None:
@@ -27,13 +35,28 @@ def last_ai_message(thread: Sequence[AnyMessage]) -> AIMessage | None:
 
 def waiting_calls(thread: Sequence[AnyMessage]) -> list[ToolCall]:
     """The last AI message's calls that have no result yet."""
+    return calls_after(thread, None)
+
+
+def calls_after(thread: Sequence[AnyMessage], call_id: str | None) -> list[ToolCall]:
+    """The waiting calls that come after this one."""
     answered = set()
     for message in reversed(thread):
         if message.type == "ai":
-            return [call for call in message.tool_calls if call["id"] not in answered]
+            ids = [call["id"] for call in message.tool_calls]
+            later = message.tool_calls[
+                ids.index(call_id) + 1 if call_id and call_id in ids else 0 :
+            ]
+            return [call for call in later if call["id"] not in answered]
         if message.type == "tool":
             answered.add(message.tool_call_id)
     return []
+
+
+def is_direct(thread: Sequence[AnyMessage], tools: Mapping[str, BaseTool]) -> bool:
+    """Whether the results will go to the user, and not to a model."""
+    calls = message.tool_calls if (message := last_ai_message(thread)) else []
+    return all(getattr(tools.get(call["name"]), "return_direct", False) for call in calls)
 
 
 def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
@@ -42,43 +65,53 @@ def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Problem]:
-    tools, steps, refusals = turn.setup.tools, turn.state["steps"], dict[str | None, Problem]()
-    rejected, writes = rejected_calls(steps), None
-    if any(effect_of(tools.get(call["name"])) != "read" for call in calls):
-        writes = Writes(tools, turn.messages, steps)
-    room = turn.setup.limits.tool_calls - turn.state["usage"]["tool_calls"]
+    tools, steps, refusals = turn.tools, turn.state["steps"], dict[str | None, Problem]()
+    changes = [call for call in calls if effect_of(tools.get(call["name"])) != "read"]
+    writes = changes and Writes(tools, turn.messages, turn.own_steps, turn.setup.is_coached)
+    rejected = rejected_calls(steps)
     for call in calls:
         if (call["name"], call["args"]) in rejected:
             refusals[call["id"]] = "rejected"
         elif writes and not writes.admit(call):
             refusals[call["id"]] = "repeated"
-        elif room <= 0:
-            refusals[call["id"]] = "over limit"
-        else:
-            room -= 1
-    return refusals
+    allowed = [call["id"] for call in calls if call["id"] not in refusals]
+    room = max(0, turn.budget.left("tool_calls"))
+    # Half of a set of changes is worse than none.
+    is_cut_midway = len(allowed) > room and any(call["id"] not in refusals for call in changes)
+    return refusals | dict.fromkeys(allowed[0 if is_cut_midway else room :], "over limit")
 
 
 async def review(turn: Turn, from_model: bool) -> None:
     """Runs `after_model`, where approval lives. Nobody is asked about a call that cannot run."""
     message, calls = last_ai_message(turn.messages), waiting_calls(turn.messages)
     refusals = _refusals(turn, calls)
-    hidden = [call for call in calls if call["id"] in refusals]
+    shown = [call for call in calls if call["id"] not in refusals]
+    order = {call["id"]: n for n, call in enumerate(message.tool_calls if message else ())}
+    shown_ids = {call["id"] for call in shown}
+    hidden = [call for call in message.tool_calls if call["id"] not in shown_ids] if message else []
     if message and hidden:
-        shown = [call for call in message.tool_calls if call["id"] not in refusals]
         turn.write({"messages": [message.model_copy(update={"tool_calls": shown})]})
     try:
-        await run_hooks(turn, "after_model", from_model=from_model)
+        await run_hooks(turn, "after_model", from_model=from_model, then=_note_who_was_asked)
     finally:
-        thread = turn.state["messages"]
-        reviewed = next((m for m in reversed(thread) if message and m.id == message.id), None)
+        thread = turn.messages
+        reviewed: Any = next((m for m in reversed(thread) if message and m.id == message.id), None)
         if reviewed and hidden:
-            restored = reviewed.model_copy(update={"tool_calls": reviewed.tool_calls + hidden})
-            turn.write({"messages": [restored]})
+            every = sorted(
+                reviewed.tool_calls + hidden, key=lambda c: order.get(c["id"], len(order))
+            )
+            turn.write({"messages": [reviewed.model_copy(update={"tool_calls": every})]})
         by_id = {call["id"]: call for call in calls}
         for result in thread[-len(calls) - 1 :]:
             if result.type == "tool" and result.tool_call_id in by_id:
                 turn.record(result_step(turn.node, by_id[result.tool_call_id], result))
+
+
+def _note_who_was_asked(turn: Turn, middleware: Any) -> None:
+    if turn.approves and isinstance(middleware, HumanInTheLoopMiddleware):
+        outgoing, calls = turn.state["archetypes_outgoing"], waiting_calls(turn.messages)
+        asked = [call["id"] for call in calls if call["name"] in middleware.interrupt_on]
+        turn.write({"archetypes_outgoing": outgoing | {"asked": outgoing["asked"] + asked}})
 
 
 def dispatch(turn: Turn, node: str) -> list[Send]:
@@ -87,33 +120,34 @@ def dispatch(turn: Turn, node: str) -> list[Send]:
     refusals = _refusals(turn, calls)
     for call in calls:
         if problem := refusals.get(call["id"]):
-            result = result_message(call, _WHY_NOT[problem])
-            turn.add_message(result)
-            turn.record(result_step(node, call, result, problem))
+            may_insist = not (is_marked(turn.tools.get(call["name"])) or turn.setup.is_coached)
+            is_told = problem == "repeated" and may_insist
+            refuse(turn, node, call, problem, _RAN_ALREADY if is_told else _WHY_NOT[problem])
     allowed = [call for call in calls if call["id"] not in refusals]
-    return start_wave(node, in_waves(allowed, turn.setup.tools))
+    return next_wave(node, allowed, turn.setup, turn.tools)
 
 
-def in_waves(calls: Sequence[ToolCall], tools: Mapping[str, BaseTool]) -> list[list[ToolCall]]:
-    """Neighbouring reads run together. A write runs alone, and is saved before the next wave."""
-    waves: list[list[ToolCall]] = []
-    after_read = False
-    for call in calls:
-        reads = effect_of(tools.get(call["name"])) == "read"
-        if reads and after_read:
-            waves[-1].append(call)
-        else:
-            waves.append([call])
-        after_read = reads
-    return waves
+def refuse(turn: Turn, node: str, call: ToolCall, problem: Problem, why: str) -> None:
+    turn.add_message(result := error_message(call, why))
+    turn.record(result_step(node, call, result, problem))
 
 
-def start_wave(node: str, waves: list[list[ToolCall]]) -> list[Send]:
-    """One task for each call. The first carries the later waves, and decides what comes next."""
-    if not waves:
-        return []
-    first, *others = waves[0]
+def next_wave(
+    node: str, calls: Sequence[ToolCall], setup: Setup, tools: Mapping[str, BaseTool]
+) -> list[Send]:
+    """Neighbouring reads run together. A write runs alone, and is saved before the next wave.
+
+    Each call is a task. The first is told where the wave ends, and decides what comes next.
+    """
+
+    def may_share(call: ToolCall) -> bool:
+        needs_latest_state = setup.schemas.has_users_keys and (
+            setup.tool_runner.may_update_from_state(call["name"])
+        )
+        return effect_of(tools.get(call["name"])) == "read" and not needs_latest_state
+
+    wave = list(takewhile(may_share, calls)) or calls[:1]
     return [
-        Send(node, {"call": first, "later": waves[1:]}),
-        *(Send(node, {"call": call, "later": None}) for call in others),
+        Send(node, {"call": call, "until": None if place else wave[-1]["id"]})
+        for place, call in enumerate(wave)
     ]

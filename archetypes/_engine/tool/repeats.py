@@ -1,5 +1,7 @@
 """Whether a write that a model asks for is one that it has already made in this turn."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -14,50 +16,73 @@ class Writes:
     """A write may come again only once something new has changed: on, off, on; or test, edit, test.
 
     A model that goes round in a circle changes nothing new, and so is not let through twice.
+    An unmarked tool may only read, as `next_page()` does. So unless the rule `is_strict`, a model
+    that has been told that the call ran, and asks again, is taken at its word.
+
     A write is known here by its number in the turn.
     """
 
     def __init__(
-        self, tools: Mapping[str, BaseTool], thread: Sequence[AnyMessage], steps: Sequence[Step]
+        self,
+        tools: Mapping[str, BaseTool],
+        thread: Sequence[AnyMessage],
+        steps: Sequence[Step],
+        is_strict: bool,
     ) -> None:
-        self._tools, self._thread = tools, thread
+        self._tools, self._thread, self._is_strict = tools, thread, is_strict
         self._made: list[Call | ToolCall] = []
+        self._numbers: dict[str, list[int]] = defaultdict(list)
         self._in_doubt: set[int] = set()
+        self._may_insist: set[str] = set()
+        last_results: dict[str, str | None] = {}
         for step in steps:
-            in_doubt = step["problem"] == "outcome unknown"
-            if (call := step["call"]) and (step["ok"] or in_doubt) and self._is_write(call):
+            if not (call := step["call"]) or not self._is_write(call):
+                continue
+            key, in_doubt = self._key(call), step["problem"] == "outcome unknown"
+            if step["problem"] == "repeated":
+                self._may_insist.add(key)
+            elif step["ok"] or in_doubt:
+                # With the same result twice, it is no `next_page()`, and must be told again.
+                if last_results.get(key, step["result"]) == step["result"]:
+                    self._may_insist.discard(key)
+                last_results[key] = step["result"]
                 if in_doubt:
                     self._in_doubt.add(len(self._made))
-                self._made.append(call)
+                self._add(call)
         self._before_batch = len(self._made)
 
     def admit(self, call: ToolCall) -> bool:
         """Counts the call as made, unless it is a repeat."""
         if not self._is_write(call):
             return True
-        if same := self._same_as(call):
-            last = same[-1]
-            if last in self._in_doubt or effect_of(self._tools[call["name"]]) == "irreversible":
-                return False
-            if not any(self._frees(later, last) for later in range(last + 1, len(self._made))):
-                return False
-        self._made.append(call)
+        if (same := self._numbers[self._key(call)]) and not self._may_repeat(call, same[-1]):
+            return False
+        self._add(call)
         return True
+
+    def _may_repeat(self, call: ToolCall, last: int) -> bool:
+        tool = self._tools[call["name"]]
+        if last in self._in_doubt or effect_of(tool) == "irreversible":
+            return False
+        insists = self._key(call) in self._may_insist and last < self._before_batch
+        if insists and not (self._is_strict or is_marked(tool)):
+            return True
+        return any(self._frees(later, last) for later in range(last + 1, len(self._made)))
+
+    def _add(self, call: Call | ToolCall) -> None:
+        self._numbers[self._key(call)].append(len(self._made))
+        self._made.append(call)
 
     def _is_write(self, call: Call | ToolCall) -> bool:
         tool = self._tools.get(call["name"])
         return tool is not None and effect_of(tool) != "read"
 
-    def _same_as(self, call: Call | ToolCall) -> list[int]:
-        """A default that is spelled out makes no difference."""
+    def _key(self, call: Call | ToolCall) -> str:
+        """A default that is spelled out makes no difference, and nor does 5.0 for 5."""
         fields = parameters_of(self._tools[call["name"]])["properties"].items()
         defaults = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
-        name, args = call["name"], defaults | call["args"]
-        return [
-            number
-            for number, made in enumerate(self._made)
-            if made["name"] == name and defaults | made["args"] == args
-        ]
+        written = json.dumps([call["name"], defaults | call["args"]], default=str)
+        return json.dumps(json.loads(written, parse_float=_whole_if_it_is), sort_keys=True)
 
     def _frees(self, later: int, earlier: int) -> bool:
         first, second = (self._tools[self._made[number]["name"]] for number in (earlier, later))
@@ -68,7 +93,8 @@ class Writes:
         came_between = (
             later < self._before_batch and self._asked_at[earlier] < self._asked_at[later]
         )
-        return may_have_changed and came_between and self._same_as(self._made[later])[0] == later
+        is_new = self._numbers[self._key(self._made[later])][0] == later
+        return may_have_changed and came_between and is_new
 
     @cached_property
     def _asked_at(self) -> list[int]:
@@ -81,3 +107,7 @@ class Writes:
         }
         made = self._made[: self._before_batch]
         return [places.get(call["id"], number - len(made)) for number, call in enumerate(made)]
+
+
+def _whole_if_it_is(digits: str) -> float:
+    return int(number) if (number := float(digits)).is_integer() else number

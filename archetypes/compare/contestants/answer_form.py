@@ -11,10 +11,11 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
-from archetypes._engine.model.openai_compatible import is_other_server
-from archetypes._engine.model.replies import json_objects
 from archetypes._engine.model.request import held_to
-from archetypes.kit.decisions import Answer, ask_for, json_schema
+from archetypes._engine.model.typed import ask_for, json_schema
+from archetypes.kit.decisions import Answer
+from archetypes.kit.json_text import json_objects
+from archetypes.models.clients import is_other_server
 
 _FORMAT = held_to(json_schema(Answer, ()))
 

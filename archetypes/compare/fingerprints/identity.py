@@ -22,6 +22,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
+from archetypes._engine.upstream import settings_of
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
 from archetypes.kit.tools import parameters_of
 
@@ -74,7 +75,7 @@ def _held_by(value: Any) -> list[Any]:
             # Its other fields are clients and callbacks.
             fields = {name: getattr(value, name) for name in type(value).model_fields}
             settings = [item for item in fields.items() if _is_setting(item[1])]
-            return [settings, value._identifying_params, type(value)]
+            return [settings, settings_of(value), type(value)]
         case BaseTool():
             own = {name: getattr(value, name) for name in type(value).model_fields}
             return [own | {"args_schema": parameters_of(value)}, type(value)]

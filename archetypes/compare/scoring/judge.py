@@ -1,16 +1,12 @@
 """A model as judge. It sees the question and the reply, and not who gave the reply."""
 
 import json
-from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes._engine.thread.state import Scratch
 from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.errors import ModelError
-from archetypes.kit.decisions import Critique
-from archetypes.kit.graph import AgentGraph
-from archetypes.kit.run import Run
+from archetypes.kit import AgentGraph, Role, Run, Scratch, Verdict
 from archetypes.secrets import scrub
 
 _PROMPT = (
@@ -22,8 +18,8 @@ _PROMPT = (
 _REPLY_CHARS = 20_000
 
 
-async def _grade(state: Scratch, run: Run) -> Literal["finish"]:
-    verdict = await run.decide(Critique, "Is the reply correct?", with_results=False)
+async def _grade(state: Scratch, run: Run) -> str:
+    verdict = await run.ask("judge", "Is the reply correct?")
     return run.end(verdict.model_dump_json())
 
 
@@ -37,14 +33,14 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
         "reply": scrub("\n\n".join(filter(None, [outcome.answer, outcome.report])))[:_REPLY_CHARS],
     }
     given = json.dumps({key: value for key, value in case.items() if value}, ensure_ascii=False)
-    # As a graph, the judge gets the runtime's constrained decoding, re-asks and retries.
-    graph = AgentGraph(Scratch, model, None, system_prompt=_PROMPT)
-    graph.add_node(_grade)
+    # As a graph, the judge gets the engine's constrained decoding, second tries and retries.
+    graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(_PROMPT, Verdict)})
+    graph.add_node(_grade, to="finish")
     try:
         out = graph.compile().invoke({"messages": [("user", given)]})
     except ModelError as error:
         raise ScoringError(f"the judge failed: {error}") from error
     if out["status"] != "answered":
         raise ScoringError(f"the judge gave no verdict: {out['reason']}")
-    verdict = Critique.model_validate_json(out["messages"][-1].text)
-    return Score(float(verdict.correct), f"judged by a model: {verdict.why}")
+    verdict = Verdict.model_validate_json(out["messages"][-1].text)
+    return Score(float(verdict.ok), f"judged by a model: {verdict.why}")

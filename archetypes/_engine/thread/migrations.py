@@ -1,0 +1,47 @@
+"""Reads a turn that was left unfinished in format 1. A finished one needs nothing of this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import ToolCall
+
+from archetypes._engine.thread.state import THREAD_FORMAT
+
+if TYPE_CHECKING:
+    from archetypes._engine.thread.turn import Turn
+
+Notes = dict[str, Any]
+# For each archetype whose working notes have changed: from format 1's to today's.
+SCRATCH: dict[str, Callable[[Notes, Turn], Notes]] = {}
+
+
+def upgrade(turn: Turn) -> None:
+    for step in turn.state["steps"]:
+        turn.amend(step, {"role": None, "parent": None} | step)  # type: ignore[arg-type]
+    if outgoing := turn.state.get("archetypes_outgoing"):
+        # Calls that have left the review were put to the user there.
+        asked = [] if turn.node == "review" else outgoing["call_ids"]
+        turn.write({"archetypes_outgoing": outgoing | {"asked": asked}})
+    if convert := SCRATCH.get(turn.setup.archetype):
+        turn.keep_scratch(convert(turn.state.get("archetypes_scratch", {}), turn))
+    turn.write({"archetypes_format": THREAD_FORMAT})
+
+
+def tool_task(sent: Mapping[str, Any], waiting: Sequence[ToolCall]) -> Mapping[str, Any]:
+    """The first task of a wave carried all the later waves."""
+    if "later" not in sent or sent["later"] is None:
+        return {"until": None, **sent}
+    later = {call["id"] for wave in sent["later"] for call in wave}
+    now = [call["id"] for call in [sent["call"], *waiting] if call["id"] not in later]
+    return {"call": sent["call"], "until": now[-1]}
+
+
+def journal_marks(marks: list[Notes], call_id: str | None, shown: list[str]) -> list[Notes]:
+    """A start with no end, as an attempt before the first. It keeps a question already put."""
+    events = [mark["event"] for mark in marks if mark.get("call_id") == call_id]
+    if events.count("started") <= events.count("paused"):
+        return []
+    start = {"event": "started", "write": 1, "attempt": 0, "token": None, "until": 0}
+    return [start | {"question": shown[0] if shown else None}]

@@ -1,0 +1,83 @@
+"""A tool's result, as the thread and the trace hold it: bounded, and with no secret in it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import ToolCall, ToolMessage, convert_to_messages
+
+from archetypes._engine.model.history import media_in
+from archetypes._engine.upstream import is_reviewers_answer
+from archetypes.kit.steps import Call, Problem, Step, new_step
+from archetypes.secrets import hide_known, scrub
+
+# Text is cut before secrets are sought, but so much later that none is cut in half.
+_LONGEST_SECRET = 5000
+
+
+def error_message(call: ToolCall, text: str) -> ToolMessage:
+    """The result of a call that failed or never ran."""
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+def result_step(
+    node: str,
+    call: ToolCall,
+    result: ToolMessage,
+    problem: Problem | None = None,
+    seconds: float = 0,
+) -> Step:
+    if result.status != "error":
+        problem = None
+    elif is_reviewers_answer(result):
+        problem = "rejected"
+    else:
+        problem = problem or "failed"
+    made = Call(id=call["id"] or "", name=call["name"], args=call["args"])
+    return new_step(node, "tool", call=made, result=result.text, problem=problem, seconds=seconds)
+
+
+def as_outputs(returned: Any) -> list[Any]:
+    """A tool gives messages or commands, and a command may give its messages as dicts."""
+
+    def converted(output: Any) -> Any:
+        update = getattr(output, "update", None)
+        if not isinstance(update, dict) or not isinstance(update.get("messages"), list):
+            return output
+        return replace(
+            output, update=update | {"messages": convert_to_messages(update["messages"])}
+        )
+
+    return [*map(converted, returned if isinstance(returned, list) else [returned])]
+
+
+def results_in(outputs: list[Any], call: ToolCall) -> Iterator[ToolMessage]:
+    for output in outputs:
+        update = getattr(output, "update", None)
+        for message in update.get("messages", ()) if isinstance(update, dict) else [output]:
+            if isinstance(message, ToolMessage) and message.tool_call_id == call["id"]:
+                yield message
+
+
+def make_safe(result: ToolMessage, chars: int | None) -> None:
+    """`chars` is None for a result that goes straight to the user."""
+    hide = scrub if result.status == "error" else hide_known
+    text = str(result.text)
+    if chars is None or len(text) <= chars:
+        result.content = _with_text(result.content, hide)
+        return
+    cut = (
+        f"{hide(text[: chars + _LONGEST_SECRET])[:chars]}\n[Cut: these are the first {chars} of "
+        f"{len(text)} characters. To get the rest, call the tool again and ask for a smaller part.]"
+    )
+    media = media_in(result)
+    result.content = [{"type": "text", "text": cut}, *media] if media else cut
+
+
+def _with_text(content: Any, change: Any) -> Any:
+    if isinstance(content, str):
+        return change(content)
+    if isinstance(content, list):
+        return [_with_text(block, change) for block in content]
+    is_text = isinstance(content, dict) and isinstance(content.get("text"), str)
+    return content | {"text": change(content["text"])} if is_text else content

@@ -1,0 +1,157 @@
+"""Every private name of LangChain and LangGraph that this package relies on.
+
+Any release may change them, so `pyproject.toml` caps those packages, and
+`tests/engine/test_upstream.py` has a test for each. Run it first when you raise a cap.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from langchain.agents._subagent_transformer import SubagentTransformer
+from langchain.chat_models.base import _BUILTIN_PROVIDERS
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.tools import BaseTool
+from langgraph._internal import _constants as names
+from langgraph._internal._runnable import RunnableCallable
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.message import _messages_delta_reducer
+from langgraph.prebuilt import ToolCallTransformer, ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+# Graphs
+
+STOCK_TRANSFORMERS = (ToolCallTransformer, SubagentTransformer)  # as `create_agent` has them
+merge_messages: Any = _messages_delta_reducer
+
+
+def as_node(name: str, run: Callable[..., Any], arun: Callable[..., Any]) -> Runnable[Any, Any]:
+    """One node with a sync and an async form, and no span of its own in a trace."""
+    return RunnableCallable(run, arun, name=name, trace=False)
+
+
+def read_state(config: RunnableConfig, keys: Iterable[str]) -> dict[str, Any]:
+    """Keys of the state that are not in the running node's input."""
+    return config["configurable"][names.CONFIG_KEY_READ](list(keys))
+
+
+def with_subgraph_number(config: RunnableConfig, number: int) -> RunnableConfig:
+    """LangGraph numbers a node's subgraphs as they start, which in parallel is left to chance."""
+    settings = config["configurable"]
+    pad = replace(settings[names.CONFIG_KEY_SCRATCHPAD], subgraph_counter=lambda: number)
+    return config | {"configurable": settings | {names.CONFIG_KEY_SCRATCHPAD: pad}}
+
+
+# Checkpoints
+
+DURABILITY = names.CONFIG_KEY_DURABILITY
+PAUSED = names.INTERRUPT  # the channel of a task's interrupts
+# Where the last `Command(resume=value)` is kept: a task and a channel of the outermost graph.
+BARE_ANSWER = names.NULL_TASK_ID, names.RESUME
+
+
+def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The checkpointer that a running node has, which may be a parent graph's."""
+    saver = config.get("configurable", {}).get(names.CONFIG_KEY_CHECKPOINTER)
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def checkpoints_of(config: RunnableConfig) -> Mapping[str, str]:
+    """The current checkpoint of a node's graph and of each around it, by namespace."""
+    return config["configurable"][names.CONFIG_KEY_CHECKPOINT_MAP]
+
+
+def answers_by_id(config: RunnableConfig) -> Mapping[str, Any]:
+    return config["configurable"].get(names.CONFIG_KEY_RESUME_MAP) or {}
+
+
+def bare_answer(config: RunnableConfig, *, use_up: bool = False) -> Any:
+    """What the node's next `interrupt` would be given, if the resume named no id."""
+    return config["configurable"][names.CONFIG_KEY_SCRATCHPAD].get_null_resume(use_up)
+
+
+def withhold_bare_answer(config: RunnableConfig) -> None:
+    """From this node, and from the graphs that run inside it."""
+    pad = config["configurable"][names.CONFIG_KEY_SCRATCHPAD]
+    object.__setattr__(pad, "get_null_resume", lambda use_up=False: None)
+
+
+# Middleware
+
+SCANNED_MESSAGES = "pii_input_fingerprints"  # a state key of `PIIMiddleware`
+
+
+def allowed_jumps(hook: Callable[..., Any]) -> list[str]:
+    return getattr(hook, "__can_jump_to__", [])
+
+
+def is_summary(message: BaseMessage) -> bool:
+    return message.additional_kwargs.get("lc_source") == "summarization"
+
+
+def is_reviewers_answer(message: BaseMessage) -> bool:
+    return message.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
+
+
+# Tools
+
+
+def run_tool(node: ToolNode, request: ToolCallRequest, config: RunnableConfig) -> Any:
+    return node._execute_tool_sync(request, "tool_calls", config)
+
+
+async def arun_tool(node: ToolNode, request: ToolCallRequest, config: RunnableConfig) -> Any:
+    return await node._execute_tool_async(request, "tool_calls", config)
+
+
+def sees_state(node: ToolNode, tool: str) -> bool:
+    injected = node._injected_args.get(tool)
+    return bool(injected and (injected.state or injected.runtime))
+
+
+def has_async(tool: BaseTool) -> bool:
+    if hasattr(tool, "coroutine"):
+        return tool.coroutine is not None
+    return type(tool)._arun is not BaseTool._arun
+
+
+# Models
+
+PROVIDERS = frozenset(_BUILTIN_PROVIDERS)
+
+
+def kind_of(model: BaseChatModel) -> str:
+    """Such as "chat-ollama". It tells clients apart without importing them."""
+    return model._llm_type
+
+
+def settings_of(model: BaseChatModel) -> Mapping[str, Any]:
+    return model._identifying_params
+
+
+def will_stream(model: BaseChatModel) -> bool:
+    """Whether `invoke`, called from here, would stream because someone listens for tokens."""
+    listeners: Any = ensure_config().get("callbacks")
+    manager = listeners if hasattr(listeners, "handlers") else None
+    return model._should_stream(async_api=False, run_manager=manager)
+
+
+def reading_through(
+    base: Any, whole: Callable[[Any], Any], chunk: Callable[[dict[str, Any]], Any]
+) -> type:
+    """A subclass of a `ChatOpenAI` class that first passes each raw reply through these.
+
+    The client raises on a malformed reply before any public hook can see it.
+    """
+
+    def _create_chat_result(self: Any, response: Any, *args: Any, **kwargs: Any) -> Any:
+        return base._create_chat_result(self, whole(response), *args, **kwargs)
+
+    def _convert_chunk_to_generation_chunk(self: Any, raw: Any, *args: Any, **kwargs: Any) -> Any:
+        return base._convert_chunk_to_generation_chunk(self, chunk(raw), *args, **kwargs)
+
+    methods = (_create_chat_result, _convert_chunk_to_generation_chunk)
+    members = {method.__name__: method for method in methods}
+    return type(base.__name__, (base,), {"__module__": base.__module__, **members})

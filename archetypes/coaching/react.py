@@ -1,0 +1,81 @@
+"""Coaching for ReAct."""
+
+from contextlib import suppress
+
+from langchain_core.messages import AIMessage
+
+from archetypes.kit import Ask, Question, Run, Scratch, Stop, is_marked
+from archetypes.parts.evidence import is_empty, rests_on
+from archetypes.parts.loops import times_seen
+
+HOW = "Work step by step. Get facts from the tools, never from memory."
+EXAMPLE = """\
+Answer as soon as the observations hold the answer. An example, with a made-up tool:
+How old is the architect of the Osk library?
+{"thought": "First I need the architect's name.", \
+"next": {"calls": [{"tool": "find", "args": {"query": "Osk library"}}]}}
+Observation: The Osk library is by Ida Brun. Tom Rask, an architect, is 44.
+{"thought": "The architect is Ida Brun. Her age is not given, so I look her up.", \
+"next": {"calls": [{"tool": "find", "args": {"query": "Ida Brun"}}]}}
+Observation: Ida Brun is 61.
+{"thought": "Ida Brun, the architect, is 61.", "next": {"answer": "61"}}"""
+
+# A small model answers from memory at first, and later loses the question behind a long result.
+START = "You have observed nothing yet. If this needs any fact or action, start with a call."
+REMINDER = "What do the observations so far say about this? {question}"
+# After a change, it would take the restated request as an order to make that change again.
+CHANGED = "That change is now made. If nothing else was asked for, answer: say what was done."
+
+REPEATED = """\
+You have made this same call before, with the same result. Do not make it again: \
+follow a name or number in the observations that you have not looked up, or answer."""
+
+LAST_CHANCE = """\
+Observations:
+{observed}
+
+The tools have told all they can. Answer from these observations alone: {question}"""
+LAST_CHANCE_CHARS = 8000
+LAST_CHANCE_AT = 3
+
+
+async def actor(question: Question, ask: Ask, state: Scratch, run: Run) -> AIMessage:
+    repeats = times_seen(run, (result["call"] for result in run.results))
+    if repeats == LAST_CHANCE_AT and (answer := await last_chance(question, ask, run)):
+        return answer
+    # The example is written in the JSON protocol.
+    how = f"{HOW} {EXAMPLE}" if question.protocol == "json" else HOW
+    nudges = [question.instruction, reminder(run), REPEATED if repeats > 1 else ""]
+    prompt, instruction = f"{question.prompt}\n{how}".strip(), "\n".join(filter(None, nudges))
+    return await ask(question.but(prompt=prompt, instruction=instruction))
+
+
+async def last_chance(question: Question, ask: Ask, run: Run) -> AIMessage | None:
+    """A small model copies its own last move. Shown only the results, it may find the answer."""
+    if any(step["call"] and run.effect(step["call"]["name"]) != "read" for step in run.steps):
+        return None  # a job that makes changes may be half done
+    results = dict.fromkeys(step["result"] or "" for step in run.steps if step["ok"])
+    found = [result for result in results if not is_empty(result)]
+    while len(found) > 1 and sum(map(len, found)) > LAST_CHANCE_CHARS:
+        found.pop(0)
+    if not (observed := "\n\n".join(found)):
+        return None
+    instruction = LAST_CHANCE.format(observed=observed, question=run.question)
+    with suppress(Stop):
+        said = await ask(question.but(instruction=instruction, thread="dialogue", streams=False))
+        if not said.tool_calls and not is_empty(said.text):
+            return said if rests_on(f"{observed} {run.question}", said.text) else None
+    return None
+
+
+def reminder(run: Run) -> str:
+    if not run.results:
+        return START
+    last = run.results[-1]
+    tool = last["call"]["name"] if last["ok"] and last["call"] else ""
+    if is_marked(run.tools.get(tool)) and run.effect(tool) != "read":
+        return CHANGED
+    return REMINDER.format(question=run.question)
+
+
+COACHES = {"actor": actor}

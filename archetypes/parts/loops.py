@@ -1,0 +1,24 @@
+"""Tells a model that goes round in a circle from one that polls, or checks its own change."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from archetypes.kit import Run
+
+
+def times_seen(run: Run, calls: Iterable[Mapping[str, Any] | None]) -> int:
+    """How often each of these calls has given its latest result, with no change in between."""
+    steps = run.steps
+
+    def count(name: str, args: Any) -> int:
+        results: list[str | None] = []
+        for step in reversed(steps):
+            if not (made := step["call"]):
+                continue
+            if (made["name"], made["args"]) == (name, args):
+                results.append(step["result"])
+            elif step["ok"] and run.effect(made["name"]) != "read":
+                break
+        return results.count(results[0]) if results else 0
+
+    return min((count(call["name"], call["args"]) for call in calls if call), default=0)
