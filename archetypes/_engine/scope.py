@@ -85,7 +85,7 @@ class Scope(Meter):
 
 
 current: ContextVar[Scope | None] = ContextVar("archetypes_scope", default=None)
-register_configure_hook(current, inheritable=False)  # type: ignore[arg-type]
+register_configure_hook(current, inheritable=False)
 
 
 @contextmanager
@@ -105,6 +105,6 @@ class Invocation:
         self.outer: Scope | None = current.get() or (config or {}).get("configurable", {}).get(
             SCOPE
         )
-        self.budget = Budget(limits, self.outer and self.outer.budget)
+        self.budget = Budget(limits, self.outer.budget if self.outer else None)
         self.first_checkpoint: str | None = None
         self.is_saved = False

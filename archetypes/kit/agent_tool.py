@@ -25,10 +25,9 @@ def as_tool(
     """
     setup = getattr(getattr(agent, "builder", None), "setup", None)
     tools = setup.reachable_tools if setup else []
-    is_named = agent.name != "LangGraph"
-    name = name or re.sub(
-        r"[^A-Za-z0-9_-]", "_", agent.name if is_named else setup.archetype if setup else "agent"
-    )
+    unnamed = setup.archetype if setup else "agent"
+    own_name = unnamed if agent.name in (None, "LangGraph") else str(agent.name)
+    name = name or re.sub(r"[^A-Za-z0-9_-]", "_", own_name)
     has = f" Its tools: {', '.join(tool.name for tool in tools)}." if tools else ""
 
     def ask(request: str) -> str:

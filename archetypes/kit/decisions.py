@@ -82,7 +82,7 @@ class Verdict(Decision):
     """The reply of a role that judges."""
 
     why: Brief = Field("", description="one short sentence")
-    ok: bool
+    ok: bool = Field(validation_alias=AliasChoices("ok", "correct"))
 
 
 D = TypeVar("D", bound=Decision)

@@ -117,8 +117,8 @@ class Run:
             raise InputError(f"unknown role {role!r}; the graph has {', '.join(players) or 'none'}")
         own, model, is_coached = players[role]
         defaults: dict[str, Any] = {"prompt": own.prompt or "", "reply": own.reply or str}
-        protocol = fields.get("protocol") or ("native" if calls_tools(model) else "json")
-        question = Question(instruction=instruction, **defaults | fields | {"protocol": protocol})
+        fields["protocol"] = fields.get("protocol") or ("native" if calls_tools(model) else "json")
+        question = Question(instruction=instruction, **defaults | fields)
 
         async def put(question: Question) -> Any:
             reply = await ask(self._turn, role, forms.form_of(question, role, self._turn))

@@ -124,7 +124,7 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
 def _also_of_its_class(error: Exception, message: str, keys: list[str]) -> ModelError:
     """Code that catches LangChain's error, or the vendor's, catches ours, and finds its fields."""
     with suppress(TypeError):  # a few classes cannot be extended
-        kind = _joined_with(type(error))
+        kind = _joined_with(type(error))  # type: ignore[arg-type]
         failure = kind.__new__(kind)
         failure.args = (message,)
         for name, value in vars(error).items():

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archetypes._engine.model.protocols import parse_text
+from archetypes.coaching.react import REPEATED
 from archetypes.kit.signals import Unusable
 from archetypes.models import ScriptedModel
 from archetypes.react import build
@@ -75,19 +76,36 @@ def test_the_same_call_for_ever_is_noticed(protocol, server):
         "json": {"next": {"calls": [action("lookup", topic="Zorn")]}},
         "text": 'Action: lookup {"topic": "Zorn"}',
     }[protocol]
-    out = ask(build(server.model(), [make_tool()[0]], protocol=protocol))
+    out = ask(build(server.model(), [make_tool()[0]], protocol=protocol, max_repeats=3))
 
     assert (out["status"], len(tool_steps(out))) == ("stopped", 3)
     assert "same call 3 times" in out["reason"]
-    assert len(server.requests) <= 6
-    assert "same call before" in server.requests[2]["messages"][-1]["content"]
-    assert FACT in out["messages"][-1].text
+    assert len(server.requests) == 4
+    assert FACT not in out["messages"][-1].text
+
+
+def test_a_job_is_polled_until_it_ends(server):
+    states = iter(["running"] * 6 + ["done"])
+    lookup, _ = make_tool(does=lambda topic: next(states))
+    server.script = [Reply(calls=[call("lookup", {"topic": "job"})]) for _ in range(7)]
+    out = ask(build(server.model(), [lookup]))
+    assert (out["status"], tool_steps(out)[-1]["result"]) == ("answered", "done")
+    assert server.requests[-1]["messages"][-1]["content"] == "done"
+
+
+@pytest.mark.parametrize("effects", [("read", "write"), (None, None)])
+def test_the_same_read_after_a_change_is_no_loop(effects, server):
+    (check, checks), (fix, _) = make_tool(effects[0]), make_tool(effects[1], name="fix")
+    rounds = [(call("lookup", {"topic": "all"}), call("fix", {"topic": n})) for n in "abcd"]
+    server.script = [Reply(calls=[made]) for pair in rounds for made in pair]
+    out = ask(build(server.model(), [check, fix], max_repeats=2))
+    assert (out["status"], len(checks)) == ("answered", 4)
 
 
 def go_round(last_answer, tool):
     circle = [{"next": {"calls": [action("lookup", topic="Zorn")]}}] * 3
-    model = ScriptedModel(replies=[*circle, {"next": {"answer": last_answer}}])
-    return ask(build(model, [tool], protocol="json")), model
+    model = ScriptedModel(replies=[*circle, {"next": {"answer": last_answer}}, circle[0]])
+    return ask(build(model, [tool], protocol="json", small_model=True, max_repeats=3)), model
 
 
 @pytest.mark.parametrize(
@@ -102,15 +120,17 @@ def go_round(last_answer, tool):
 def test_a_circle_of_reads_may_end_in_an_answer_that_the_results_hold(answer, status):
     out, model = go_round(answer, make_tool("read")[0])
     assert out["status"] == status
-    assert " ".join(message.text for message in model.requests[-1]).count(FACT) == 1
+    assert " ".join(message.text for message in model.requests[3]).count(FACT) == 1
+    assert REPEATED in model.requests[2][-1].text
 
 
 @pytest.mark.parametrize(("effect", "result"), [(None, FACT), ("read", "No results.")])
 def test_a_circle_that_changed_something_or_found_nothing_is_just_stopped(effect, result, server):
     server.brain = {"next": {"calls": [action("lookup", topic="Zorn")]}}
-    out = ask(build(server.model(), [make_tool(effect, lambda topic: result)[0]], protocol="json"))
+    lookup, _ = make_tool(effect, lambda topic: result)
+    out = ask(build(server.model(), [lookup], protocol="json", small_model=True))
     assert out["status"] == "stopped"
-    assert "told all they can" not in str(server.requests)
+    assert len({len(request["messages"]) for request in server.requests}) == len(server.requests)
 
 
 def test_polling_that_brings_news_is_no_repeat(server):
@@ -133,5 +153,5 @@ def test_any_text_is_a_move_or_is_called_unusable(pieces):
 
 @pytest.mark.parametrize(("effect", "restated"), [("read", True), (None, True), ("write", False)])
 def test_the_request_is_not_restated_after_a_change(effect, restated, server):
-    ask(build(server.model(), [make_tool(effect)[0]], protocol="json"))
+    ask(build(server.model(), [make_tool(effect)[0]], protocol="json", small_model=True))
     assert ("capital of Zorn?" in server.requests[-1]["messages"][-1]["content"]) == restated

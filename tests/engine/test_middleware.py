@@ -69,7 +69,8 @@ def test_agent_hooks_run_once_and_model_hooks_once_a_call(name, mode, server):
     assert counter.seen.count("before_agent") == counter.seen.count("after_agent") == 1
     assert counter.seen.count("before_model") == len(server.requests)
     # These two write their batch of calls a node after the reply, and it is reviewed as well.
-    extra = name in ("planner_executor", "deep_research")
+    # So is a report.
+    extra = {"planner_executor": 1, "deep_research": 2}.get(name, 0)
     assert counter.seen.count("after_model") == len(server.requests) + extra
 
 

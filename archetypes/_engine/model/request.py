@@ -97,6 +97,7 @@ def compose(
     if is_other_server(model):
         _add_settings_for_other_server(request, model, avoid)
 
+    messages: list[AnyMessage]
     if is_native:
         messages = [HumanMessage(m.content) if m.type == "chat" else m for m in asked.messages]
     else:

@@ -44,7 +44,7 @@ def as_middleware_left_it(
     turn: Turn, prompt: Prompt, given: Sequence[AnyMessage], request: ModelRequest
 ) -> ModelRequest:
     """An instruction may quote a message that middleware has just redacted, or removed."""
-    edits = []
+    edits: list[tuple[str, str]] = []
     said = [m for m in request.messages if m.type == "human"]
     if (asked := turn.question) and said and not any(asked.text in m.text for m in said):
         edits.append((asked.text, next((m for m in said if m.id == asked.id), said[-1]).text))

@@ -19,7 +19,7 @@ SCRATCH: dict[str, Callable[[Notes, Turn], Notes]] = {}
 
 def upgrade(turn: Turn) -> None:
     for step in turn.state["steps"]:
-        turn.amend(step, {"role": None, "parent": None} | step)  # type: ignore[arg-type]
+        turn.amend(step, {"role": None, "parent": None} | step)
     if outgoing := turn.state.get("archetypes_outgoing"):
         # Calls that have left the review were put to the user there.
         asked = [] if turn.node == "review" else outgoing["call_ids"]

@@ -59,7 +59,7 @@ class Turn(Writes):
         self.task: str = info.task_id
         self.checkpoint: str = info.checkpoint_id
         saver = upstream.saver_of(config)
-        self.marks = saver and Marks(saver, config, self.checkpoint, is_async)
+        self.marks = None if saver is None else Marks(saver, config, self.checkpoint, is_async)
         self.pauses = Pauses(self)
         # A new turn can pause in `begin` too, but only middleware does that.
         self.is_resumed = node != "begin" or bool(setup.middleware)

@@ -112,7 +112,7 @@ class Writes:
                     self.state[key] = self._update[key] = value
 
     def _write_messages(self, value: Any) -> None:
-        before = self.messages
+        before: Any = self.messages
         if isinstance(value, Overwrite):
             value = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *value.value]
         written: Any = value if isinstance(value, list) else [value]

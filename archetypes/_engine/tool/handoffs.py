@@ -24,7 +24,7 @@ def with_every_result(handoffs: Commands, thread: Sequence[AnyMessage]) -> Comma
     first = handoffs[0]
     if not (messages := _messages_of(first)):
         return [first]
-    every = [*thread, *(message for each in handoffs for message in _messages_of(each))]
+    every: list[Any] = [*thread, *(message for each in handoffs for message in _messages_of(each))]
     results = {m.tool_call_id: m for m in every if m.type == "tool"}
     for message in messages:
         results.pop(getattr(message, "tool_call_id", ""), None)

@@ -25,6 +25,7 @@ from langgraph.store.base import BaseStore
 from archetypes._engine.upstream import settings_of
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
 from archetypes.kit.tools import parameters_of
+from archetypes.models import ScriptedModel
 
 _MAX_OBJECTS = 1_000_000
 _PLAIN = (str, bytes, int, float, type(None))
@@ -74,6 +75,8 @@ def _held_by(value: Any) -> list[Any]:
         case BaseChatModel():
             # Its other fields are clients and callbacks.
             fields = {name: getattr(value, name) for name in type(value).model_fields}
+            if isinstance(value, ScriptedModel):  # its script and its log change as it is used
+                del fields["replies"], fields["requests"]
             settings = [item for item in fields.items() if _is_setting(item[1])]
             return [settings, settings_of(value), type(value)]
         case BaseTool():
