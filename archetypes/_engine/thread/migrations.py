@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import ToolCall
 
+from archetypes._engine.thread import format_1
 from archetypes._engine.thread.state import THREAD_FORMAT
 
 if TYPE_CHECKING:
     from archetypes._engine.thread.turn import Turn
 
 Notes = dict[str, Any]
-# For each archetype whose working notes have changed: from format 1's to today's.
-SCRATCH: dict[str, Callable[[Notes, Turn], Notes]] = {}
 
 
 def upgrade(turn: Turn) -> None:
@@ -24,7 +25,8 @@ def upgrade(turn: Turn) -> None:
         # Calls that have left the review were put to the user there.
         asked = [] if turn.node == "review" else outgoing["call_ids"]
         turn.write({"archetypes_outgoing": outgoing | {"asked": asked}})
-    if convert := SCRATCH.get(turn.setup.archetype):
+    if turn.setup.archetype in [module.name for module in iter_modules(format_1.__path__)]:
+        convert = import_module(f"{format_1.__name__}.{turn.setup.archetype}").convert
         turn.keep_scratch(convert(turn.state.get("archetypes_scratch", {}), turn))
     turn.write({"archetypes_format": THREAD_FORMAT})
 
