@@ -64,7 +64,7 @@ async def reply(state: State, run: Run) -> str:
 async def fall_back(state: State, run: Run, *, agent: Runnable[Any, Any]) -> str:
     """Hands the turn to the fallback agent."""
     run.note("no rule matched; the fallback agent takes over")
-    return run.adopt(await run.consult(agent))
+    return run.adopt(await run.consult(agent, streams=True))
 
 
 def build(

@@ -41,6 +41,7 @@ class Scope(Meter):
         super().__init__(turn.budget)
         self.turn, self.parent = turn, parent
         self.is_cancelled = False
+        self.earlier_writes: list[Step] = []  # made in this turn, by other agents
         self._counts_own_calls = counts_own_calls
 
     @property
@@ -72,6 +73,10 @@ class Scope(Meter):
             return
         metadata, call = run["metadata"], call_in(serialized, input_str, run)
         self.check("tool_calls")
+        for step in self.earlier_writes:
+            is_same = step["call"] and step["call"] | {"id": call["id"]} == call
+            if is_same and step["problem"] != "failed":
+                raise Stop(f"an agent tried to make the same call to {call['name']} again")
         if self.turn.approves and metadata.get("effect") != "read" and not is_approved(call):
             self.record(new_step(metadata["langgraph_node"], "tool", call=call, problem="rejected"))
             raise Rejected(f"the user rejected the call to {call['name']}")

@@ -16,7 +16,7 @@ from archetypes._engine.thread.state import Schemas
 from archetypes._engine.tool.approval import with_approval
 from archetypes._engine.tool.runner import ToolRunner
 from archetypes.errors import InputError
-from archetypes.kit.agent_tool import as_tool
+from archetypes.kit.agent_tool import as_tool, setup_of, tools_of
 from archetypes.kit.json_text import to_json
 from archetypes.kit.limits import Limits
 from archetypes.kit.options import Model, Options, Tools
@@ -87,21 +87,22 @@ class Setup:
 
         self.reachable_tools: list[BaseTool] = list(self.tools.values())
         self.blank_outputs = scratch().outputs()
+        self.users_schemas = [schema] if (schema := options.get("state_schema")) else []
         for agent in agents:
             self._take_in(agent)
 
-        own = [*(m.state_schema for m in self.approving_middleware), options.get("state_schema")]
+        own = [*(m.state_schema for m in self.approving_middleware), *self.users_schemas]
         self.schemas = Schemas([AgentState, *filter(None, own)], self.blank_outputs)
 
     def _take_in(self, agent: Any) -> None:
         """An agent that finishes our turn gives our result its keys, and acts in our name."""
-        if inner := getattr(getattr(agent, "builder", None), "setup", None):
-            self.reachable_tools += inner.reachable_tools
+        tools = tools_of(agent)
+        # A graph that does not say what it may do counts as an unmarked tool.
+        self.reachable_tools += [as_tool(agent)] if tools is None else tools
+        if inner := setup_of(agent):
             self.blank_outputs |= inner.blank_outputs
-            return
-        # Another kind of graph does not say what it may do, so it counts as an unmarked tool.
-        self.reachable_tools.append(as_tool(agent, name="agent"))
-        if "report" in getattr(agent, "output_channels", ()):
+            self.users_schemas = [*inner.users_schemas, *self.users_schemas]
+        elif "report" in getattr(agent, "output_channels", ()):
             self.blank_outputs["report"] = ""
 
     @cached_property

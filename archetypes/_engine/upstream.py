@@ -5,11 +5,14 @@ Any release may change them, so `pyproject.toml` caps those packages, and
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain.agents._subagent_transformer import SubagentTransformer
 from langchain.chat_models.base import _BUILTIN_PROVIDERS
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
@@ -20,6 +23,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.message import _messages_delta_reducer
 from langgraph.prebuilt import ToolCallTransformer, ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel._messages import StreamMessagesHandler
 
 # Graphs
 
@@ -42,6 +46,28 @@ def with_subgraph_number(config: RunnableConfig, number: int) -> RunnableConfig:
     settings = config["configurable"]
     pad = replace(settings[names.CONFIG_KEY_SCRATCHPAD], subgraph_counter=lambda: number)
     return config | {"configurable": settings | {names.CONFIG_KEY_SCRATCHPAD: pad}}
+
+
+def with_subgraph_stream(config: RunnableConfig, number: int, is_shown: bool) -> RunnableConfig:
+    """Puts a node's subgraph into the `messages` stream as the node's own, or keeps it out."""
+    manager = config.get("callbacks")
+    if not isinstance(manager, BaseCallbackManager):
+        return config
+    task = tuple(config["configurable"]["checkpoint_ns"].split(names.NS_SEP))
+    manager = manager.copy()
+    for handler in [each for each in manager.handlers if isinstance(each, StreamMessagesHandler)]:
+        if not (is_shown and handler.subgraphs):
+            manager.remove_handler(handler)
+        if is_shown and not handler.subgraphs and task[:-1] in ((), handler.parent_ns):
+            wider = copy(handler)
+            wider.parent_ns = (*task, str(number)) if number else task
+            wider.stream = partial(_at_the_top, handler.stream)
+            manager.add_handler(wider)
+    return config | {"callbacks": manager}
+
+
+def _at_the_top(stream: Callable[[Any], None], chunk: tuple[Any, ...]) -> None:
+    stream(((), *chunk[1:]))
 
 
 # Checkpoints

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from archetypes.errors import InputError, ModelError
-    from archetypes.kit.agent_tool import as_tool
+    from archetypes.kit.agent_tool import as_tool, name_of, tools_of
     from archetypes.kit.arguments import argument_problems, fit_arguments, known_name
     from archetypes.kit.decisions import Action, Answer, Brief, Decision, Verdict
     from archetypes.kit.graph import Agent, AgentGraph
@@ -57,8 +57,10 @@ __all__ = [
     "is_marked",
     "json_objects",
     "known_name",
+    "name_of",
     "parameters_of",
     "to_json",
+    "tools_of",
     "undo_of",
 ]
 

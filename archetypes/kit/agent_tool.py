@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from archetypes.kit.tools import Effect, effect_of
@@ -23,11 +24,7 @@ def as_tool(
         name: The default is the agent's `name`, or else its archetype's.
         description: Tells the calling model when to use it. The default lists the agent's tools.
     """
-    setup = getattr(getattr(agent, "builder", None), "setup", None)
-    tools = setup.reachable_tools if setup else []
-    unnamed = setup.archetype if setup else "agent"
-    own_name = unnamed if agent.name in (None, "LangGraph") else str(agent.name)
-    name = name or re.sub(r"[^A-Za-z0-9_-]", "_", own_name)
+    setup, tools, name = setup_of(agent), tools_of(agent), name or name_of(agent)
     has = f" Its tools: {', '.join(tool.name for tool in tools)}." if tools else ""
 
     def ask(request: str) -> str:
@@ -36,15 +33,38 @@ def as_tool(
     async def aask(request: str) -> str:
         return _reply(await agent.ainvoke({"messages": [HumanMessage(request)]}))
 
-    strongest = max(map(effect_of, tools), key=get_args(Effect).index, default="read")
+    marks = {"archetype": setup.archetype} if setup else {}
+    if tools is not None:
+        marks["effect"] = max(map(effect_of, tools), key=get_args(Effect).index, default="read")
     return StructuredTool.from_function(
         ask,
         aask,
         name=name,
         description=description or f"Give the agent {name} a task, with all it needs to know.{has}",
-        metadata={"effect": strongest, "archetype": setup.archetype} if setup else None,
+        metadata=marks,
         handle_tool_error=True,
     )
+
+
+def name_of(agent: Any) -> str:
+    """Its `name`, or else its archetype's, in the characters that a tool's name may have."""
+    setup, given = setup_of(agent), getattr(agent, "name", None)
+    name = given if given not in (None, "LangGraph") else setup.archetype if setup else "agent"
+    return re.sub(r"[^A-Za-z0-9_-]", "_", str(name))
+
+
+def tools_of(agent: Any) -> list[BaseTool] | None:
+    """The tools that it may call, those of inner agents included. None if it does not say."""
+    if setup := setup_of(agent):
+        return setup.reachable_tools
+    nodes = (node.bound for node in getattr(agent, "nodes", {}).values())
+    runners = [node for node in nodes if isinstance(node, ToolNode)]
+    return [tool for each in runners for tool in each.tools_by_name.values()] if runners else None
+
+
+def setup_of(agent: Any) -> Any:
+    """None for a graph that the kit did not build."""
+    return getattr(getattr(agent, "builder", None), "setup", None)
 
 
 def _reply(out: dict[str, Any]) -> str:

@@ -71,19 +71,27 @@ class AgentGraph:
         return self._setup.tools
 
     def add_node(
-        self, node: Callable[..., Any], /, *, to: str | Sequence[str], **settings: Any
+        self,
+        node: Callable[..., Any],
+        /,
+        *,
+        to: str | Sequence[str],
+        name: str | None = None,
+        **settings: Any,
     ) -> None:
-        """Adds a node under its function's name. A turn starts at the first one added.
+        """Adds a node. A turn starts at the first one added.
 
         Args:
             node: A function or coroutine of `(state, run, **settings)`. It returns the name of
                 the next node, or a `Command` with that as its `goto`, or None if there is only one.
             to: The nodes that it may go to. "finish" ends the turn.
+            name: The default is the function's.
         """
         edges = [to] if isinstance(to, str) else list(to)
-        body = nodes.as_body(node, edges, settings)
-        self._lifecycle.entry = self._lifecycle.entry or node.__name__
-        self._claim(node.__name__, partial(self._lifecycle.think, body), edges)
+        name = name or str(getattr(node, "__name__", ""))
+        body = nodes.as_body(node, name, edges, settings)
+        self._lifecycle.entry = self._lifecycle.entry or name
+        self._claim(name, partial(self._lifecycle.think, body), edges)
 
     def add_tools(self, name: str, /, *, to: str, return_direct: bool = True) -> None:
         """Adds a node that runs the calls asked for with `run.call` or `run.send`.

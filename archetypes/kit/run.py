@@ -121,6 +121,9 @@ class Run:
         question = Question(instruction=instruction, **defaults | fields)
 
         async def put(question: Question) -> Any:
+            sees_part = question.results is not None or question.thread != "whole"
+            if sees_part and (told := inner_agents.told_of(self._turn.earlier_writes)):
+                question = question.but(instruction=f"{told}\n{question.instruction}".strip())
             reply = await ask(self._turn, role, forms.form_of(question, role, self._turn))
             if question.reply is not str:
                 return reply
@@ -151,18 +154,31 @@ class Run:
     # Other agents
 
     def consult(
-        self, agent: Runnable[Any, Any], messages: Sequence[Any] | None = None
+        self,
+        agent: Runnable[Any, Any],
+        messages: Sequence[Any] | None = None,
+        *,
+        streams: bool = False,
     ) -> Work[dict[str, Any]]:
         """Runs another agent on the thread, or on `messages`. Await it for that agent's result.
 
-        It runs within this turn's limits, approval and trace. Its messages do not join the thread.
+        It runs within this turn's limits, approval and trace, and cannot repeat a write of an
+        earlier node. Its messages do not join the thread. The result always has a `status`.
+
+        Args:
+            streams: Shows its messages to the user as they come. Only for one that you will adopt.
         """
-        return inner_agents.consult(self._turn, agent, next(self._agent_numbers), messages)
+        number = next(self._agent_numbers)
+        return inner_agents.consult(self._turn, agent, number, messages, streams)
 
     def adopt(self, out: dict[str, Any]) -> Finish:
         """Ends the turn with what `consult` gave: its new messages, its status and its report."""
         inner_agents.adopt(self._turn, out)
         return "finish"
+
+    def keep_writes(self) -> None:
+        """For agents that you do not adopt: adds the writes that they made to the thread."""
+        inner_agents.keep_writes(self._turn)
 
     # Acting
 
@@ -214,12 +230,12 @@ class Run:
             None: "Calls that may have changed something",
             "outcome unknown": "Calls whose outcome is unknown",
         }
-        tools = {tool.name: tool for tool in self._turn.setup.reachable_tools} | dict(self.tools)
-        steps = self._turn.state["steps"]
+        writes = self._turn.earlier_writes + self._turn.writes_among(self._turn.state["steps"])
         for problem, heading in headings.items():
-            names = (s["call"]["name"] for s in steps if s["call"] and s["problem"] == problem)
-            if writes := [n for n in dict.fromkeys(names) if effect_of(tools.get(n)) != "read"]:
-                yield f"{heading}: {', '.join(writes)}."
+            if names := [
+                s["call"]["name"] for s in writes if s["call"] and s["problem"] == problem
+            ]:
+                yield f"{heading}: {', '.join(dict.fromkeys(names))}."
 
     def _given_result(self, call_id: str) -> Step:
         """One that `update_state` put in the thread, and that so has no step."""

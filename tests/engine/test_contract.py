@@ -28,6 +28,7 @@ from tests.support.agents import (
     ask,
     brain,
     build,
+    every_agent,
     every_archetype,
     every_mode,
     every_reasoner,
@@ -39,7 +40,7 @@ from tests.support.agents import (
 from tests.support.server import KEY, Reply, refusal
 
 
-@every_archetype
+@every_agent
 @every_mode
 def test_answers_with_a_trace_and_true_usage(name, mode, server):
     lookup, runs = make_tool()
@@ -59,11 +60,11 @@ def test_answers_with_a_trace_and_true_usage(name, mode, server):
     assert (step["call"]["args"], step["result"]) == ({"topic": "Zorn"}, FACT)
     assert all(r["messages"][0]["content"].endswith("Be brief.") for r in server.requests)
     if "invoke" in mode:
-        assert set(out) - {"report"} == {"messages", "status", "reason", "steps", "usage"}
+        assert set(out) - {"report", "chain"} == {"messages", "status", "reason", "steps", "usage"}
     json.dumps(out["steps"])
 
 
-@every_archetype
+@every_agent
 def test_the_message_stream_shows_only_calls_and_the_answer(name, server):
     agent = build(name, server.model(), [make_tool()[0]])
     shown = [message for message, _ in agent.stream(QUESTION, stream_mode="messages")]
@@ -73,7 +74,7 @@ def test_the_message_stream_shows_only_calls_and_the_answer(name, server):
     assert [message.text for message in shown if message.type == "tool"] == [FACT]
 
 
-@every_archetype
+@every_agent
 def test_steps_reach_the_custom_stream_only_when_asked_for(name, server):
     agent = build(name, server.model(), [make_tool()[0]])
     config = {"configurable": {"stream_steps": True}}
@@ -83,7 +84,7 @@ def test_steps_reach_the_custom_stream_only_when_asked_for(name, server):
     assert list(agent.stream(QUESTION, stream_mode="custom")) == []
 
 
-@every_archetype
+@every_agent
 @sync_and_async
 def test_a_thread_keeps_the_dialogue_and_counts_each_turn_alone(name, mode, server):
     agent = build(name, server.model(), [make_tool()[0]], checkpointer=InMemorySaver())
@@ -100,7 +101,7 @@ def test_a_thread_keeps_the_dialogue_and_counts_each_turn_alone(name, mode, serv
         assert "столица Зорна" in last
 
 
-@every_archetype
+@every_agent
 def test_a_hundred_threads_never_mix(name, server):
     @tool
     def lookup(topic: str, runtime: ToolRuntime) -> str:
@@ -117,13 +118,13 @@ def test_a_hundred_threads_never_mix(name, server):
         assert out["usage"]["model_calls"] == len(server.requests) / 100
 
 
-@every_archetype
+@every_agent
 def test_batch(name, server):
     outs = build(name, server.model(), [make_tool()[0]]).batch([QUESTION] * 3)
     assert [out["usage"]["tool_calls"] for out in outs] == [1, 1, 1]
 
 
-@every_archetype
+@every_agent
 @sync_and_async
 @pytest.mark.parametrize("kind", ["function", "coroutine"])
 def test_plain_functions_are_tools(name, mode, kind, server):
@@ -145,17 +146,14 @@ def test_plain_functions_are_tools(name, mode, kind, server):
 def test_a_model_string_and_no_tools(name, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    server.script = {
-        "planner_executor": [{"steps": []}],
-        "reflection": [{"progress": "Done.", "next": {"answer": "Velm"}}],
-    }.get(name, [])
+    server.script = ["Hello." if name in ("react", "reflection") else {"answer": "Hello."}]
     out = ask(registry.get(name).build("openai:test"))
 
-    grounded = name in ("self_ask", "deep_research")
-    assert out["status"] == ("unanswered" if grounded else "answered")
+    assert (out["status"], out["messages"][-1].text) == ("answered", "Hello.")
+    assert out["usage"]["model_calls"] == 1
 
 
-@every_archetype
+@every_agent
 def test_tools_see_state_context_and_store_but_the_model_does_not(name, server):
     class Notes(AgentState):
         team: str
@@ -184,7 +182,7 @@ def test_tools_see_state_context_and_store_but_the_model_does_not(name, server):
     assert "u-71" not in server.sent
 
 
-@every_archetype
+@every_agent
 @sync_and_async
 def test_as_a_subgraph_with_an_interrupt_inside_a_tool(name, mode, server):
     lookup, _ = make_tool("write", lambda topic: f"{FACT} {interrupt('Sure?')}")
@@ -260,7 +258,7 @@ def test_a_limit_stops_the_turn_and_says_so(name, limit, most_requests, server):
     assert next(iter(limit)) in out["reason"]
     assert out["messages"][-1].text.startswith("Stopped")
     assert len(server.requests) == most_requests
-    assert FACT not in out["messages"][-1].text or name == "planner_executor"
+    assert FACT not in out["messages"][-1].text
     assert bool(runs) == ("tool_calls" not in limit)
 
 
@@ -294,7 +292,7 @@ def test_unreported_usage_is_unknown_and_not_zero(name, mode, server):
     assert (usage["input_tokens"], usage["output_tokens"]) == (None, None)
 
 
-@every_archetype
+@every_agent
 @sync_and_async
 def test_a_tool_that_hangs_ends_at_its_limit(name, mode, server):
     release = threading.Event()
@@ -320,7 +318,7 @@ print(ask(build("reflex", None, [hangs], limits=Limits(tool_seconds=0.1)), "{mod
     assert "timed out" in done.stdout
 
 
-@every_archetype
+@every_agent
 def test_wrong_arguments_to_build_are_named(name, server):
     class Clash(AgentState):
         status: int

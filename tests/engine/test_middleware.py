@@ -32,6 +32,7 @@ from tests.support.agents import (
     ask,
     brain,
     build,
+    every_agent,
     every_archetype,
     every_reasoner,
     make_tool,
@@ -74,7 +75,7 @@ def test_agent_hooks_run_once_and_model_hooks_once_a_call(name, mode, server):
     assert counter.seen.count("after_model") == len(server.requests) + extra
 
 
-@every_archetype
+@every_agent
 @sync_and_async
 @pytest.mark.parametrize("interrupt_mode", ["batched", "per_call"])
 @pytest.mark.parametrize(

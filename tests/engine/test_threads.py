@@ -23,6 +23,7 @@ from tests.support.agents import (
     action,
     ask,
     build,
+    every_agent,
     every_archetype,
     make_tool,
     thread,
@@ -39,7 +40,7 @@ def kill(name, server, database, folder, moments):
 
 
 @posix_only
-@every_archetype
+@every_agent
 def test_a_kill_at_any_step_loses_nothing_and_repeats_no_write(name, server, database, tmp_path):
     whole = agent_for(name, server.url, InMemorySaver(), tmp_path / "whole.txt")
     expected = ask(whole, config=thread())

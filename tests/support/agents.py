@@ -5,16 +5,18 @@ import asyncio
 import pytest
 from langchain_core.tools import tool
 
-from archetypes import registry
+from archetypes import hybrids, registry
 from archetypes.reflex import Rule
 from tests.support.players import FACT
 from tests.support.players import brain as brain
 
 ALL = ["reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research"]
 REASONING = ALL[1:]
+HYBRIDS = ["cascade", "route"]
 QUESTION = {"messages": [("user", "What is the capital of Zorn?")]}
 
 every_archetype = pytest.mark.parametrize("name", ALL)
+every_agent = pytest.mark.parametrize("name", [*ALL, *HYBRIDS])
 every_reasoner = pytest.mark.parametrize("name", REASONING)
 every_mode = pytest.mark.parametrize("mode", ["invoke", "ainvoke", "stream", "astream"])
 sync_and_async = pytest.mark.parametrize("mode", ["invoke", "ainvoke"])
@@ -35,11 +37,23 @@ def make_tool(effect="read", does=lambda topic: FACT, name="lookup", **metadata)
 
 
 def build(name, model, tools, /, *, rule_args=None, **options):
+    if name in HYBRIDS:
+        return _hybrid(name, model, tools, options)
     if name == "reflex" and "rules" not in options:
         args = {"topic": "Zorn"} if rule_args is None else rule_args
         first = getattr(tools[0], "name", None) or tools[0].__name__
         options["rules"] = [Rule(".", first, args)]
     return registry.get(name).build(model, tools, **options)
+
+
+def _hybrid(name, model, tools, options):
+    """A ReAct agent ends up with the turn, so that it acts as one of the six does."""
+    shared = ("checkpointer", "store", "limits", "approve_writes")
+    outer = {key: options.pop(key) for key in shared if key in options}
+    no_rules, react = build("reflex", None, [], rules=[]), build("react", model, tools, **options)
+    if name == "cascade":
+        return hybrids.cascade([no_rules, react], **outer)
+    return hybrids.route({"a": no_rules, "b": react}, by=lambda messages: "b", **outer)
 
 
 def ask(agent, mode="invoke", given=QUESTION, config=None, **settings):

@@ -1,17 +1,27 @@
 """Runs another agent from a node. The scope counts what it spends, and records its steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._engine import upstream
+from archetypes._engine.model.replies import new_call_id
 from archetypes._engine.scope import Scope, inside
 from archetypes._engine.thread.turn import Turn
+from archetypes._engine.tool.results import result_step
+from archetypes.kit.steps import Step, one_call
 
 
 async def consult(
-    turn: Turn, agent: Runnable[Any, Any], number: int, messages: Sequence[Any] | None
+    turn: Turn,
+    agent: Runnable[Any, Any],
+    number: int,
+    messages: Sequence[Any] | None,
+    streams: bool,
 ) -> dict[str, Any]:
     """`number` tells a node's agents apart, so that each resumes its own work."""
     inputs = turn.setup.schemas.input.__annotations__
@@ -19,18 +29,66 @@ async def consult(
     if messages is not None:
         given["messages"] = list(messages)
     config = upstream.with_subgraph_number(ensure_config(), number)
-    with inside(Scope(turn, turn.node)):
-        return await agent.ainvoke(given, config) if turn.is_async else agent.invoke(given, config)
+    config = upstream.with_subgraph_stream(config, number, streams)
+    config = merge_configs(config, {"tags": [] if streams else [TAG_NOSTREAM]})
+    scope = Scope(turn, turn.node)
+    scope.earlier_writes = turn.writes_before_node()
+    # LangGraph would add the node's own callbacks back to those that it is given.
+    token = var_child_runnable_config.set(config)
+    try:
+        with inside(scope):
+            out = (
+                await agent.ainvoke(given, config) if turn.is_async else agent.invoke(given, config)
+            )
+    finally:
+        var_child_runnable_config.reset(token)
+    added = _added(turn, out)
+    _record_lost_calls(scope, added)
+    if out.get("status") in ("answered", "unanswered", "stopped"):
+        return out
+    if added and added[-1].text.strip():  # it is no archetype, and so gives no status
+        return out | {"status": "answered", "reason": None}
+    return out | {"status": "stopped", "reason": "the other agent gave no answer"}
 
 
 def adopt(turn: Turn, out: dict[str, Any]) -> None:
-    """Makes an inner agent's new messages and its ending the turn's own."""
-    known = {message.id for message in turn.messages}
-    added = [message for message in out["messages"] if message.id not in known]
-    turn.write({"messages": added})
-    if out.get("status") not in ("answered", "unanswered", "stopped"):  # it is no archetype
-        has_answer = added and added[-1].text.strip()
-        stopped = {"status": "stopped", "reason": "the other agent gave no answer"}
-        out = out | ({"status": "answered", "reason": None} if has_answer else stopped)
+    """Makes an inner agent's new messages, its state and its ending the turn's own."""
+    turn.write({"messages": _added(turn, out)})
     taken = ("status", "reason", "structured_response", *turn.setup.blank_outputs)
     turn.write({key: out[key] for key in taken if key in out})
+    for key in out.keys() & turn.setup.schemas.input.__annotations__.keys() - {"messages"}:
+        turn.replace(key, out[key])  # it holds what the agent was given, too
+
+
+def keep_writes(turn: Turn) -> None:
+    """Adds the writes of this node's inner agents to the thread, each with its result."""
+    for step in turn.writes_among(turn.new_steps):
+        if made := step["call"]:
+            call = ToolCall(name=made["name"], args=made["args"], id=new_call_id())
+            result = ToolMessage(step["result"] or "", tool_call_id=call["id"], name=call["name"])
+            result.status = "success" if step["ok"] else "error"
+            turn.add_message(AIMessage("", tool_calls=[call]))
+            turn.add_message(result)
+
+
+def told_of(writes: Iterable[Step]) -> str:
+    """For a role that is not shown those messages. Results are left out, since they are data."""
+    calls = [f"{call['name']}({call['args']})" for s in writes if s["ok"] and (call := s["call"])]
+    return f"Already done for this request: {'; '.join(calls)}." if calls else ""
+
+
+def _added(turn: Turn, out: dict[str, Any]) -> list[AnyMessage]:
+    known = {message.id for message in turn.messages}
+    return [message for message in out["messages"] if message.id not in known]
+
+
+def _record_lost_calls(scope: Scope, added: Sequence[AnyMessage]) -> None:
+    """After a crash, the agent goes on from its checkpoint, and tells nobody what came before."""
+    if not scope.turn.may_have_run_before:
+        return
+    calls = {call["id"]: call for m in added if m.type == "ai" for call in m.tool_calls}
+    lost = calls.keys() - {step["call"]["id"] for step in scope.turn.new_steps if step["call"]}
+    for result in added:
+        if result.type == "tool" and result.tool_call_id in lost and result.status != "error":
+            scope.spend(one_call("tool_calls"))
+            scope.record(result_step("tools", calls[result.tool_call_id], result))

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,9 +17,11 @@ from archetypes.kit.run import Run
 from archetypes.kit.scratch import Scratch
 
 
-def as_body(node: Callable[..., Any], edges: Sequence[str], settings: Mapping[str, Any]) -> Body:
-    if not (name := getattr(node, "__name__", "")).isidentifier():
-        raise InputError("a node is a function with a name; give its settings to add_node")
+def as_body(
+    node: Callable[..., Any], name: str, edges: Sequence[str], settings: Mapping[str, Any]
+) -> Body:
+    if not re.fullmatch(r"[\w-]+", name):
+        raise InputError(f"a node needs a name of letters, digits and _, not {name!r}; give `name`")
     try:
         inspect.signature(node).bind("state", "run", **settings)
     except TypeError as error:

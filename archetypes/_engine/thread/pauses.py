@@ -34,8 +34,7 @@ class Pauses:
             return
         self._had_bare_answer = upstream.bare_answer(turn.config) is not None
         may_be_answered = False
-        # Only the step at which an invocation starts can have run before.
-        if marks.here == turn.invocation.first_checkpoint and turn.is_resumed:
+        if turn.may_have_run_before:
             own = await marks.read(marks.here)
             outermost = await marks.read(marks.checkpoints[""], "") if marks.namespace else own
             on_show = {question.id for question in _questions(outermost)}

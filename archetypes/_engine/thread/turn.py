@@ -22,7 +22,7 @@ from archetypes._engine.thread.writes import Writes
 from archetypes._engine.tool.approval import asking_for
 from archetypes.kit.signals import Stop
 from archetypes.kit.steps import Step, Usage, add_usage, no_usage, one_call, total_tokens
-from archetypes.kit.tools import MARKS, check_effects, parameters_of
+from archetypes.kit.tools import MARKS, check_effects, effect_of, parameters_of
 
 
 class Turn(Writes):
@@ -92,6 +92,30 @@ class Turn(Writes):
     @property
     def own_steps(self) -> list[Step]:
         return [step for step in self.state["steps"] if not step["parent"]]
+
+    @property
+    def may_have_run_before(self) -> bool:
+        """Only the step at which an invocation starts can have."""
+        return self.checkpoint == self.invocation.first_checkpoint and self.is_resumed
+
+    # Writes
+
+    @property
+    def earlier_writes(self) -> list[Step]:
+        """Those that other agents made before this one was given the turn."""
+        return self._outer.earlier_writes if self._outer else []
+
+    def writes_before_node(self) -> list[Step]:
+        steps = self.state["steps"]
+        return self.earlier_writes + self.writes_among(steps[: len(steps) - len(self.new_steps)])
+
+    def writes_among(self, steps: Sequence[Step]) -> list[Step]:
+        """The calls that may have changed something, or that the user rejected."""
+        tools = [*self.setup.reachable_tools, *self.tools.values()]
+        reads = {tool.name for tool in tools} - {t.name for t in tools if effect_of(t) != "read"}
+        never_ran = ("held back", "repeated", "over limit")
+        tried = (step for step in steps if step["problem"] not in never_ran)
+        return [step for step in tried if step["call"] and step["call"]["name"] not in reads]
 
     # Tools and middleware
 

@@ -111,6 +111,11 @@ class Writes:
                 elif channel is not None:
                     self.state[key] = self._update[key] = value
 
+    def replace(self, key: str, value: Any) -> None:
+        """Sets a key, whatever its reducer."""
+        has_reducer = isinstance(self._channels[key], BinaryOperatorAggregate | DeltaChannel)
+        self.write({key: Overwrite(value) if has_reducer else value})
+
     def _write_messages(self, value: Any) -> None:
         before: Any = self.messages
         if isinstance(value, Overwrite):

@@ -67,8 +67,11 @@ def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
 def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Problem]:
     tools, steps, refusals = turn.tools, turn.state["steps"], dict[str | None, Problem]()
     changes = [call for call in calls if effect_of(tools.get(call["name"])) != "read"]
-    writes = changes and Writes(tools, turn.messages, turn.own_steps, turn.setup.is_coached)
-    rejected = rejected_calls(steps)
+    earlier = turn.earlier_writes
+    writes = changes and Writes(
+        tools, turn.messages, earlier, turn.own_steps, turn.setup.is_coached
+    )
+    rejected = rejected_calls([*earlier, *steps])
     for call in calls:
         if (call["name"], call["args"]) in rejected:
             refusals[call["id"]] = "rejected"
@@ -120,7 +123,8 @@ def dispatch(turn: Turn, node: str) -> list[Send]:
     refusals = _refusals(turn, calls)
     for call in calls:
         if problem := refusals.get(call["id"]):
-            may_insist = not (is_marked(turn.tools.get(call["name"])) or turn.setup.is_coached)
+            is_strict = turn.setup.is_coached or turn.earlier_writes
+            may_insist = not (is_marked(turn.tools.get(call["name"])) or is_strict)
             is_told = problem == "repeated" and may_insist
             refuse(turn, node, call, problem, _RAN_ALREADY if is_told else _WHY_NOT[problem])
     allowed = [call for call in calls if call["id"] not in refusals]

@@ -26,6 +26,7 @@ class Writes:
         self,
         tools: Mapping[str, BaseTool],
         thread: Sequence[AnyMessage],
+        by_other_agents: Sequence[Step],
         steps: Sequence[Step],
         is_strict: bool,
     ) -> None:
@@ -34,8 +35,9 @@ class Writes:
         self._numbers: dict[str, list[int]] = defaultdict(list)
         self._in_doubt: set[int] = set()
         self._may_insist: set[str] = set()
+        self._not_ours: set[str] = set()
         last_results: dict[str, str | None] = {}
-        for step in steps:
+        for place, step in enumerate([*by_other_agents, *steps]):
             if not (call := step["call"]) or not self._is_write(call):
                 continue
             key, in_doubt = self._key(call), step["problem"] == "outcome unknown"
@@ -48,6 +50,8 @@ class Writes:
                 last_results[key] = step["result"]
                 if in_doubt:
                     self._in_doubt.add(len(self._made))
+                if place < len(by_other_agents):
+                    self._not_ours.add(key)
                 self._add(call)
         self._before_batch = len(self._made)
 
@@ -64,6 +68,9 @@ class Writes:
         tool = self._tools[call["name"]]
         if last in self._in_doubt or effect_of(tool) == "irreversible":
             return False
+        if self._key(call) in self._not_ours:  # an agent that starts over would redo them all
+            undone = (self._undoes(later, last) for later in range(last + 1, len(self._made)))
+            return any(undone)
         insists = self._key(call) in self._may_insist and last < self._before_batch
         if insists and not (self._is_strict or is_marked(tool)):
             return True
@@ -84,10 +91,14 @@ class Writes:
         written = json.dumps([call["name"], defaults | call["args"]], default=str)
         return json.dumps(json.loads(written, parse_float=_whole_if_it_is), sort_keys=True)
 
-    def _frees(self, later: int, earlier: int) -> bool:
+    def _undoes(self, later: int, earlier: int) -> bool:
         first, second = (self._tools[self._made[number]["name"]] for number in (earlier, later))
-        if undo_of(first) == second.name or undo_of(second) == first.name:
+        return undo_of(first) == second.name or undo_of(second) == first.name
+
+    def _frees(self, later: int, earlier: int) -> bool:
+        if self._undoes(later, earlier):
             return True
+        first, second = (self._tools[self._made[number]["name"]] for number in (earlier, later))
         # An unmarked tool may only have read, which is no reason to redo a known write.
         may_have_changed = is_marked(second) or not is_marked(first)
         came_between = (
