@@ -93,17 +93,23 @@ class AgentGraph:
         self._lifecycle.entry = self._lifecycle.entry or name
         self._claim(name, partial(self._lifecycle.think, body), edges)
 
-    def add_tools(self, name: str, /, *, to: str, return_direct: bool = True) -> None:
+    def add_tools(
+        self, name: str, /, *, to: str, return_direct: bool = True, keep_data: bool = False
+    ) -> None:
         """Adds a node that runs the calls asked for with `run.call` or `run.send`.
 
         Args:
             to: The node that reads the results.
             return_direct: Whether the result of a `return_direct` tool ends the turn.
+            keep_data: Whether a long list or record is stored whole, for code to read. A model is
+                still shown only `Limits.result_chars` of it.
         """
         self._claim(name, self._lifecycle.act, [to])
         self._lifecycle.after_tools[name] = to
         if return_direct:
             self._lifecycle.may_return_direct.add(name)
+        if keep_data:
+            self._lifecycle.keeps_data.add(name)
 
     def compile(self) -> Agent:
         """Checks the wiring, and returns the agent."""

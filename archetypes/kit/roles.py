@@ -45,6 +45,7 @@ class Question:
         thread: "dialogue" leaves out this turn's calls, and "none" the whole thread, for an
             instruction that quotes them. What middleware changes there changes in the quotes too.
         shape_last: Describes a typed reply after the instruction, not in the system prompt.
+        fold: Shows ten or more calls to one tool as one call, with a line for each result.
     """
 
     prompt: str
@@ -58,6 +59,7 @@ class Question:
     examples: Sequence[tuple[str, str]] = ()
     thread: Literal["whole", "dialogue", "none"] = "whole"
     shape_last: bool = False
+    fold: bool = False
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

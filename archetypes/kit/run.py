@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, Literal, TypeVar
 
 from langchain.agents.middleware import ModelCallLimitMiddleware
-from langchain_core.messages import AIMessage, AnyMessage, ToolCall
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
@@ -14,12 +14,13 @@ from archetypes._engine.middleware import run_hooks
 from archetypes._engine.model import forms, typed
 from archetypes._engine.model.call import ask
 from archetypes._engine.model.replies import new_call_id
-from archetypes._engine.model.response_format import read_native_output
-from archetypes._engine.thread import inner_agents
+from archetypes._engine.thread import inner_agents, typed_answers
 from archetypes._engine.thread.turn import Turn
 from archetypes._engine.tool import batch
+from archetypes._engine.tool.results import text_of
 from archetypes.errors import InputError
 from archetypes.kit.decisions import Action, D
+from archetypes.kit.limits import Limits
 from archetypes.kit.roles import Question
 from archetypes.kit.scratch import Scratch
 from archetypes.kit.steps import Problem, Status, Step, new_step
@@ -79,6 +80,11 @@ class Run:
         return [found.get(call_id) or self._given_result(call_id) for call_id in ids]
 
     @property
+    def limits(self) -> Limits:
+        """This agent's own."""
+        return self._turn.setup.limits
+
+    @property
     def model_calls_left(self) -> int:
         """Under this agent's limits, and those of every agent around it."""
         return self._turn.budget.left("model_calls")
@@ -92,11 +98,13 @@ class Run:
         """Whether the tool is a `read`, a `write` or `irreversible`."""
         return effect_of(self.tools.get(tool))
 
-    def as_shown(self, result: Step) -> str:
+    def as_shown(self, result: Step | ToolMessage) -> str:
         """A result as this node's last request held it. Middleware may have redacted it there.
 
         Take from this, and not from the step, whatever you will quote to a model or the user.
         """
+        if isinstance(result, ToolMessage):
+            return self._turn.shown_results.get(result.tool_call_id, text_of(result))
         call_id = result["call"]["id"] if result["call"] else ""
         return self._turn.shown_results.get(call_id, result["result"] or "")
 
@@ -125,6 +133,8 @@ class Run:
             if sees_part and (told := inner_agents.told_of(self._turn.earlier_writes)):
                 question = question.but(instruction=f"{told}\n{question.instruction}".strip())
             reply = await ask(self._turn, role, forms.form_of(question, role, self._turn))
+            if isinstance(reply, AIMessage) and question.reply is not str:
+                typed_answers.keep(self._turn, reply)
             if question.reply is not str:
                 return reply
             self._streamed = reply
@@ -193,14 +203,20 @@ class Run:
         self._say(AIMessage("", tool_calls=calls, response_metadata={"thought": thought}))
         return [str(call["id"]) for call in calls]
 
+    def is_answer(self, reply: AIMessage) -> bool:
+        """Whether an actor's reply would end the turn: it is words, or the `response_format`."""
+        return not reply.tool_calls or bool(typed_answers.read(self._turn, reply)[1])
+
     def send(self, reply: AIMessage, *, held_back: Mapping[str, str] | None = None) -> bool:
         """Adds an actor's reply to the thread. True if it calls tools; else the turn is answered.
+
+        A reason in its `response_metadata["unanswered"]` makes it `unanswered` instead.
 
         Args:
             held_back: Calls that must not run, by id, each with the result to give in its place.
         """
         turn = self._turn
-        value, receipt = read_native_output(turn.response_format, reply)
+        value, receipt = typed_answers.read(turn, reply)
         self._say(reply)
         if value is not None:
             turn.write({"structured_response": value})
@@ -211,7 +227,8 @@ class Run:
                 if why := (held_back or {}).get(str(call["id"])):
                     batch.refuse(turn, turn.node, call, "held back", why)
             return True
-        turn.write({"status": "answered", "reason": None})
+        doubt = reply.response_metadata.get("unanswered")
+        turn.write({"status": "unanswered" if doubt else "answered", "reason": doubt})
         return False
 
     def end(self, text: str, status: Status = "answered", reason: str | None = None) -> Finish:

@@ -1,8 +1,11 @@
 """What an archetype's nodes share during one turn."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
+
+from archetypes.kit.steps import Step
 
 
 class Scratch(BaseModel):
@@ -13,6 +16,10 @@ class Scratch(BaseModel):
 
     def partial_answer(self) -> str:
         """The best answer so far, which the user is given if the turn is stopped."""
+        return ""
+
+    def work_done(self, steps: Sequence[Step]) -> str:
+        """What a stopped turn tells the user of its calls. No node may have read the last steps."""
         return ""
 
     def outputs(self) -> dict[str, Any]:

@@ -150,8 +150,9 @@ def test_the_model_is_told_which_argument_to_mend(name, json_schema, server):
     if json_schema:
         schema = lookup.tool_call_schema.model_json_schema()
         lookup = StructuredTool(name="lookup", description="", args_schema=schema, func=lookup.func)
+        lookup.metadata = {"effect": "read"}
     server.script = [brain(args={})]
-    if name == "react":
+    if name in ("react", "reflection"):
         server.script.append(Reply(calls=[call("lookup", ZORN)]))
     out = ask(build(name, server.model(), [lookup]))
 
@@ -191,7 +192,7 @@ def test_an_unusable_reply_is_asked_for_again_and_then_stops(name, mode, reply, 
     assert out["usage"]["output_tokens"] == 30
 
 
-@pytest.mark.parametrize("name", REASONING[1:])
+@pytest.mark.parametrize("name", ["planner_executor", "self_ask", "deep_research"])
 def test_prose_in_place_of_a_decision_stops(name, server):
     server.brain = "I think it is Velm."
     out = ask(build(name, server.model(), [make_tool()[0]]))

@@ -122,7 +122,7 @@ def test_a_write_that_may_have_arrived_is_not_tried_again(error, problems, serve
 @every_archetype
 def test_a_turn_stopped_during_a_write_says_that_it_may_have_happened(name, server):
     write, _ = make_tool("write", lambda topic: server.closing.wait(60))
-    limits = Limits(tool_seconds=0.05, model_calls=1)
+    limits = Limits(tool_seconds=0.05, model_calls=2 if name == "reflection" else 1)
     out = ask(build(name, server.model(), [write], limits=limits))
     assert out["status"] != "answered"
     assert "Calls whose outcome is unknown: lookup." in out["messages"][-1].text

@@ -53,6 +53,7 @@ def form_of(question: Question, role: str, turn: Turn) -> Form:
         only_tools=None if isinstance(question.tools, bool | None) else question.tools,
         results=question.results,
         thread=question.thread,
+        fold=question.fold,
         is_plain=is_coached or not calls_tools(model),
     )
     if question.reply is str:

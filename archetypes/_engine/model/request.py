@@ -36,6 +36,7 @@ class Prompt:
     schema: Callable[[Collection[BaseTool]], dict[str, Any]] | None = None
     results: Collection[str] | None = None
     thread: Literal["whole", "dialogue", "none"] = "whole"
+    fold: bool = False
     is_plain: bool = False  # calls and results are shown as text, in `call_style`
     call_style: history.CallStyle = history.as_actions
     one_message: bool = False

@@ -6,8 +6,10 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage
 
 from archetypes._engine.model import history
+from archetypes._engine.model.folding import folded
 from archetypes._engine.model.request import Prompt
 from archetypes._engine.thread.turn import Turn
+from archetypes._engine.tool.results import for_a_model
 
 
 def aside(text: str) -> ChatMessage:
@@ -16,7 +18,8 @@ def aside(text: str) -> ChatMessage:
 
 
 def thread_for(turn: Turn, role: str, prompt: Prompt) -> list[AnyMessage]:
-    thread = turn.messages
+    chars = turn.setup.limits.result_chars
+    thread = [for_a_model(m, chars) if m.type == "tool" else m for m in turn.messages]
     if prompt.results is not None:
         thread = history.with_only(thread, prompt.results)
     if prompt.tools == "native" and (told := turn.state.get("archetypes_asides", {}).get(role)):
@@ -49,13 +52,14 @@ def as_middleware_left_it(
     if (asked := turn.question) and said and not any(asked.text in m.text for m in said):
         edits.append((asked.text, next((m for m in said if m.id == asked.id), said[-1]).text))
     shown = {m.tool_call_id: str(m.text) for m in request.messages if m.type == "tool"}
-    for result in (m for m in history.this_turn(given) if m.type == "tool"):
+    recent = {id(message) for message in history.this_turn(given)}
+    for result in (m for m in given if m.type == "tool"):
         now = shown.get(result.tool_call_id, "[removed]")
         if now == result.text:
             turn.shown_results.pop(result.tool_call_id, None)
             continue
         turn.shown_results[result.tool_call_id] = now
-        if prompt.thread != "whole" and result.text:
+        if prompt.thread != "whole" and result.text and id(result) in recent:
             edits.append((result.text, now))
 
     def edited(text: str) -> AnyMessage:
@@ -79,4 +83,4 @@ def narrowed(prompt: Prompt, request: ModelRequest) -> ModelRequest:
     if prompt.thread == "none":
         first = next((n for n, m in enumerate(request.messages) if m.type == "chat"), 0)
         return request.override(messages=request.messages[first:])
-    return request
+    return request.override(messages=folded(request.messages)) if prompt.fold else request

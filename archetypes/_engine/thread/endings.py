@@ -11,11 +11,13 @@ from archetypes.kit.signals import Unusable
 from archetypes.kit.steps import Step
 
 
-def stop(run: Run, reason: str, partial_answer: str) -> Finish:
+def stop(run: Run, reason: str, partial_answer: str, work_done: str = "") -> Finish:
     """Says that the turn was stopped, and what is known so far."""
     lines = [f"Stopped before a full answer: {reason}."]
     if partial_answer:
         lines.append(f"Partial answer: {partial_answer}")
+    if work_done:
+        lines.append(work_done)
     return run.end("\n".join(lines), "stopped", reason)
 
 

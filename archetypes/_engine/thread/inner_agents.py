@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
-from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._engine import upstream
@@ -30,7 +30,7 @@ async def consult(
         given["messages"] = list(messages)
     config = upstream.with_subgraph_number(ensure_config(), number)
     config = upstream.with_subgraph_stream(config, number, streams)
-    config = merge_configs(config, {"tags": [] if streams else [TAG_NOSTREAM]})
+    config["tags"] = [*config["tags"], *([] if streams else [TAG_NOSTREAM])]
     scope = Scope(turn, turn.node)
     scope.earlier_writes = turn.writes_before_node()
     # LangGraph would add the node's own callbacks back to those that it is given.

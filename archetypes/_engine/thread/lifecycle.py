@@ -62,6 +62,7 @@ class Lifecycle:
         self.entry = ""
         self.after_tools: dict[str, str] = {}
         self.may_return_direct: set[str] = set()  # of the nodes that run tools
+        self.keeps_data: set[str] = set()  # likewise
 
     async def begin(self, turn: Turn) -> Commands:
         if not (thread := turn.messages):
@@ -91,7 +92,8 @@ class Lifecycle:
                 return self._go(turn, "finish")
             next_node = await _in_time(turn, body, scratch, run, turn)
         except Stop as stop:
-            next_node = endings.stop(run, str(stop), scratch.partial_answer())
+            work_done = scratch.work_done(run.steps)
+            next_node = endings.stop(run, str(stop), scratch.partial_answer(), work_done)
         except Jump as jump:
             return self._follow(turn, jump)
         _keep(turn, scratch)
@@ -134,7 +136,7 @@ class Lifecycle:
         later = batch.calls_after(turn.messages, until) if until else []
         is_for_user = turn.node in self.may_return_direct or not turn.setup.players
         is_for_user = is_for_user and batch.is_direct(turn.messages, turn.tools)
-        commands = await ToolRun(turn, call, is_for_user).run()
+        commands = await ToolRun(turn, call, is_for_user, turn.node in self.keeps_data).run()
         if len(turn.state["archetypes_outgoing"]["call_ids"]) > 1:
             commands = handoffs.put_off(turn, commands)
         if until is None:

@@ -70,6 +70,7 @@ class TurnState(TypedDict, total=False):
     archetypes_outgoing: Annotated[Outgoing | None, PrivateStateAttr]
     archetypes_anchor: Annotated[str, PrivateStateAttr]  # where the next write is recorded
     archetypes_handoffs: Annotated[list[Any], PrivateStateAttr, _gather]  # until all calls have run
+    archetypes_typed: Annotated[list[Any], PrivateStateAttr]  # see `typed_answers`
     archetypes_tools: _Growing  # those that middleware has added to a request
     archetypes_asides: _Growing  # what an actor was told, by the message that it followed
 

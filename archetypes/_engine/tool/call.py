@@ -32,12 +32,11 @@ _EDIT_NOTICE = re.compile(r"\A.*? Executed instead: .*?\.(?:\n\nTool response:\n
 class ToolRun:
     """One call, however often middleware passes it on."""
 
-    def __init__(self, turn: Turn, call: ToolCall, is_for_user: bool) -> None:
-        self._turn = turn
+    def __init__(self, turn: Turn, call: ToolCall, is_for_user: bool, keeps_data: bool) -> None:
+        self._turn, self._is_for_user, self._keeps_data = turn, is_for_user, keeps_data
         runner = turn.setup.tool_runner
         self._request = runner.request_for(call, turn.visible_state, turn.config, turn.runtime)
         self._call = self._request.tool_call  # a reviewer's edit replaces it
-        self._most_chars = None if is_for_user else turn.setup.limits.result_chars
         self._journal = turn.marks and Journal(turn, turn.marks, call)
         self._problem: Problem | None = None
         self._error: Exception | None = None
@@ -70,10 +69,9 @@ class ToolRun:
         turn, started = self._turn, time.monotonic()
         outputs, steps = results.as_outputs(await self._through_middleware()), []
         for message in results.results_in(outputs, self._call):
-            is_error = message.status == "error"
-            results.make_safe(
-                message, turn.setup.limits.result_chars if is_error else self._most_chars
-            )
+            chars = turn.setup.limits.result_chars
+            is_whole = self._is_for_user or (self._keeps_data and results.is_data(message, chars))
+            results.make_safe(message, None if is_whole and message.status != "error" else chars)
             seconds = time.monotonic() - started
             steps.append(
                 results.result_step(turn.node, self._call, message, self._problem, seconds)

@@ -8,11 +8,14 @@ from langchain_core.messages import ToolCall, ToolMessage, convert_to_messages
 
 from archetypes._engine.model.history import media_in
 from archetypes._engine.upstream import is_reviewers_answer
+from archetypes.kit.json_text import to_json
+from archetypes.kit.limits import cut_note, is_cut
 from archetypes.kit.steps import Call, Problem, Step, new_step
 from archetypes.secrets import hide_known, scrub
 
 # Text is cut before secrets are sought, but so much later that none is cut in half.
 _LONGEST_SECRET = 5000
+_DATA_TIMES_LONGER = 100
 
 
 def error_message(call: ToolCall, text: str) -> ToolMessage:
@@ -34,7 +37,29 @@ def result_step(
     else:
         problem = problem or "failed"
     made = Call(id=call["id"] or "", name=call["name"], args=call["args"])
-    return new_step(node, "tool", call=made, result=result.text, problem=problem, seconds=seconds)
+    text = text_of(result)
+    return new_step(node, "tool", call=made, result=text, problem=problem, seconds=seconds)
+
+
+def text_of(result: ToolMessage) -> str:
+    """LangChain takes a tool's list of strings for content blocks, and runs them together."""
+    is_list = isinstance(result.content, list) and all(isinstance(b, str) for b in result.content)
+    return to_json(result.content) if is_list else str(result.text)
+
+
+def is_data(result: ToolMessage, chars: int) -> bool:
+    """Whether it is a list or a record, and not too long to be stored whole."""
+    text = text_of(result).lstrip()
+    return text.startswith(("[", "{", "(")) and len(text) <= chars * _DATA_TIMES_LONGER
+
+
+def for_a_model(result: ToolMessage, chars: int) -> ToolMessage:
+    """Cuts a result that was stored whole."""
+    is_short = isinstance(result.content, str) and len(result.content) <= chars
+    if is_short or len(result.text) <= chars or is_cut(result.text):
+        return result
+    make_safe(result := result.model_copy(), chars)
+    return result
 
 
 def as_outputs(returned: Any) -> list[Any]:
@@ -66,10 +91,7 @@ def make_safe(result: ToolMessage, chars: int | None) -> None:
     if chars is None or len(text) <= chars:
         result.content = _with_text(result.content, hide)
         return
-    cut = (
-        f"{hide(text[: chars + _LONGEST_SECRET])[:chars]}\n[Cut: these are the first {chars} of "
-        f"{len(text)} characters. To get the rest, call the tool again and ask for a smaller part.]"
-    )
+    cut = hide(text[: chars + _LONGEST_SECRET])[:chars] + cut_note(chars, len(text))
     media = media_in(result)
     result.content = [{"type": "text", "text": cut}, *media] if media else cut
 
