@@ -25,7 +25,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--system-prompt", "--system", dest="system", metavar="TEXT", help="your instructions"
     )
-    options.add_model_flags(parser)
+    options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)
     selection_flags.add_select_flags(parser)
 
@@ -34,7 +34,9 @@ def build_agent(
     args: argparse.Namespace, cleanup: ExitStack, checkpointer: Any, store: Any
 ) -> CompiledStateGraph:
     """Read the tools and rules first: a mistake in them should not wait for a model to load."""
+    from archetypes.kit.roles import with_changes
     from archetypes.kit.tools import effect_of
+    from archetypes.models.further import role_models
     from archetypes.reflex import load_rules
 
     entry = registry.get(args.name)
@@ -43,6 +45,8 @@ def build_agent(
         raise InputError(f"--rules is for the reflex, and {entry.name} has no use for it")
     if args.system and is_reflex:
         raise InputError("--system is for a model, and the reflex calls none")
+    if roles := role_models(args.roles or ()):
+        with_changes(entry.roles, roles)
     rules = load_rules(args.rules) if args.rules else None
     tools = options.tools_from(args)
     if not tools:
@@ -61,6 +65,8 @@ def build_agent(
         "checkpointer": checkpointer,
         "store": store,
     }
+    if roles:
+        given["roles"] = _loaded(roles, args, model)
     if is_reflex:
         given["rules"] = rules
     if not args.yes and any(effect_of(tool) != "read" for tool in tools):
@@ -72,3 +78,13 @@ def build_agent(
     if not agent.checkpointer:
         raise InputError(f"{entry.builder} must compile its graph with the `checkpointer` given")
     return agent
+
+
+def _loaded(roles: dict[str, str], args: argparse.Namespace, model: Any) -> dict[str, Any]:
+    from archetypes.models import resolve
+    from archetypes.models.further import server_for
+
+    models = {args.model: model}
+    for spec in set(roles.values()) - {args.model}:
+        models[spec] = resolve(spec, server_for(spec, args.model, args.base_url))
+    return {role: models[spec] for role, spec in roles.items()}

@@ -55,7 +55,7 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
     add("--seed", type=int, metavar="N", help="which world the suite is set in (default: 0)")
     options.add_json_flag(parser)
-    options.add_model_flags(parser)
+    options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)
 
     add = parser.add_argument_group("tools that write").add_argument

@@ -46,11 +46,14 @@ class Conversation:
             given = Command(resume={pause.id: _answer(pause.value) for pause in stored.interrupts})
 
     async def _advance(self, given: Any) -> None:
-        modes: Any = ["custom", "messages"] if self._on_token else ["custom"]
+        modes: Any = ["custom", "values", *(["messages"] if self._on_token else [])]
         events: Any = self._agent.astream(given, self._config, stream_mode=modes, subgraphs=True)
         async for subgraph, mode, event in events:
             if mode == "custom" and isinstance(event, dict) and "step" in event:
                 self._view.show_step(event["step"])
+            if mode == "values" and isinstance(event, dict):
+                for message in event.get("messages", [])[-1:]:
+                    self._view.expect(getattr(message, "tool_calls", ()), depth=len(subgraph))
             is_token = mode == "messages" and not subgraph and event[0].type == "AIMessageChunk"
             if is_token and self._on_token and event[0].text:
                 self._on_token(event[0].text)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(parser: argparse.ArgumentParser, *, with_roles: bool = False) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
@@ -22,6 +22,15 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="local (the default), local:REPO_OR_PATH, provider:name or module:attr",
     )
     group.add_argument("--base-url", metavar="URL", help="the server to send requests to")
+    if with_roles:
+        group.add_argument(
+            "--role",
+            "--roles",
+            dest="roles",
+            action="append",
+            metavar="ROLE=SPEC",
+            help="a role's own model, such as critic=openai:gpt-4o-mini; repeat it for more",
+        )
 
 
 def add_tool_flags(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, TextIO
 
 from rich.console import Console
@@ -13,6 +15,7 @@ from archetypes.cli.terminal import printable
 from archetypes.kit.steps import Step, Usage
 
 _RESULT_LINES, _RESULT_CHARS = 6, 600
+_INDENT = "    "
 _NODE_STYLES = {"model": "bold cyan", "tool": "bold yellow", "note": "bold magenta"}
 
 
@@ -27,6 +30,8 @@ class TraceView:
         self._spinner: Status | None = None
         self._streamed = ""  # the answer's tokens so far
         self._is_mid_line = False
+        self._calls: dict[str, tuple[str, int]] = {}  # by id: as it is shown, and how deep
+        self._parent: str | None = None  # of the last step
 
     def working(self) -> AbstractContextManager[object]:
         """Show a spinner, since one reply from a CPU can take a minute."""
@@ -57,22 +62,40 @@ class TraceView:
         self._streamed = ""
         self.show_outcome(outcome | {"answer": None} if is_shown else outcome)
 
+    def expect(self, calls: Iterable[Mapping[str, Any]], depth: int) -> None:
+        """A call's own step comes at its end, after those of an agent that runs inside it."""
+        for call in calls:
+            self._calls.setdefault(call["id"], (_written(call), depth))
+
     def show_step(self, step: Step) -> None:
         self.end_line()
+        indent = ""
+        if parent := step.get("parent"):
+            heading, depth = self._calls.get(parent, (parent, 0))
+            if parent != self._parent:
+                self._console.print(Text(f"{_INDENT * depth}inside {printable(heading)}", "dim"))
+            indent = _INDENT * (depth + 1)
+        self._parent = parent
         costs = [f"{step['seconds']:.1f} s"] if step["seconds"] >= 0.05 else []
         costs += [f"{step['tokens']:,} tokens"] if step["tokens"] else []
-        node = (printable(step["node"]), _NODE_STYLES[step["kind"]])
-        self._console.print(Text.assemble(node, (f"  {', '.join(costs)}".rstrip(), "dim")))
+        self._console.print(
+            Text.assemble(
+                (indent, "dim"),
+                (printable(step["node"]), _NODE_STYLES[step["kind"]]),
+                (f" ({printable(role)})" if (role := step.get("role")) else "", "cyan"),
+                (f"  {', '.join(costs)}".rstrip(), "dim"),
+            )
+        )
+        field = partial(self._field, indent=indent)
         if step["thought"]:
-            self._field("note" if step["kind"] == "note" else "thought", step["thought"])
+            field("note" if step["kind"] == "note" else "thought", step["thought"])
         if step["plan"]:
-            self._field("plan", "\n".join(f"- {item}" for item in step["plan"]))
+            field("plan", "\n".join(f"- {item}" for item in step["plan"]))
         if call := step["call"]:
-            args = (f"{key}={_literal(value)}" for key, value in call["args"].items())
-            self._field("call", f"{call['name']}({', '.join(args)})")
+            field("call", _written(call))
         if step["result"] or not step["ok"]:
             label, style = ("result", "") if step["ok"] else (step["problem"] or "failed", "red")
-            self._field(label, _shortened(step["result"] or ""), style)
+            field(label, _shortened(step["result"] or ""), style)
 
     def show_outcome(self, outcome: dict[str, Any]) -> None:
         if outcome["report"]:
@@ -85,8 +108,8 @@ class TraceView:
         style = "yellow" if outcome["reason"] else "green"
         self._console.print(Text.assemble("\n", (printable(ending), style), (spent, "dim")))
 
-    def _field(self, label: str, text: str, style: str = "") -> None:
-        margin = f"  {label:<8} "
+    def _field(self, label: str, text: str, style: str = "", indent: str = "") -> None:
+        margin = f"{indent}  {label:<8} "
         body = printable(text).strip().replace("\n", "\n" + " " * len(margin))
         self._console.print(Text.assemble((margin, "dim"), (body, style)))
 
@@ -99,6 +122,11 @@ def outcome_of(state: dict[str, Any]) -> dict[str, Any]:
         "answer": str(state["messages"][-1].text),
         **{key: state.get(key) for key in ("status", "reason", "report", "usage", "steps")},
     }
+
+
+def _written(call: Mapping[str, Any]) -> str:
+    args = (f"{key}={_literal(value)}" for key, value in call["args"].items())
+    return f"{call['name']}({', '.join(args)})"
 
 
 def _literal(value: object) -> str:

@@ -27,12 +27,21 @@ class ModelCall(Tokens):
     """What one reply is billed by. The cache's tokens are among the input tokens."""
 
     model: str
+    role: NotRequired[str]
     server: NotRequired[str]
     at: NotRequired[int]  # Unix time, as prices change
     cache_read_tokens: NotRequired[int]
     cache_write_tokens: NotRequired[int]
     cache_write_1h_tokens: NotRequired[int]
     service_tier: NotRequired[str]
+
+
+class RoleCost(Tokens):
+    """What one role spent in one run."""
+
+    model_calls: int
+    models: list[str]
+    cost: float | None
 
 
 class Result(TypedDict):
@@ -65,6 +74,7 @@ class Result(TypedDict):
     tools_match: NotRequired[float | None]
     path: NotRequired[list[str]]
     tokens_by_model: NotRequired[dict[str, Tokens]]
+    by_role: NotRequired[dict[str, RoleCost]]
     judge_tokens: NotRequired[dict[str, Tokens]]
     calls: NotRequired[list[ModelCall]]
     judge_calls: NotRequired[list[ModelCall]]

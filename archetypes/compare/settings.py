@@ -21,6 +21,7 @@ from pydantic import (
 
 from archetypes.errors import InputError
 from archetypes.kit.limits import Limits
+from archetypes.models.further import role_models
 
 MAX_CONCURRENCY = 256
 MAX_REPEATS = 1000
@@ -72,6 +73,14 @@ def _model(value: Any) -> Any:
     if not isinstance(value, str | BaseChatModel | None):
         raise ValueError("give a name such as openai:gpt-4o, or a LangChain chat model")
     return value
+
+
+def _roles(value: Any) -> Any:
+    return (
+        role_models([value] if isinstance(value, str) else value)
+        if isinstance(value, str | list)
+        else value
+    )
 
 
 class _Strict(BaseModel):
@@ -153,6 +162,7 @@ class Settings(_Strict):
     agents: Annotated[list[Entry], BeforeValidator(_entries), Field(min_length=1)] | None = None
     model: Model = "local"
     base_url: str | None = None
+    roles: Annotated[dict[str, Any], BeforeValidator(_roles)] = {}
     select: Selection = None
     limits: SomeLimits = {}
     rules: Place | None = None

@@ -11,7 +11,7 @@ from archetypes.compare.settings import DATA, Entry, Settings, as_list, checked
 from archetypes.files.data_files import read_json, read_yaml
 
 _PATHS = ("rules", "out", *DATA)
-_CODE = ("model", "judge", "world", "scorer", "tools", "graph", "middleware", "embeddings")
+_CODE = ("model", "role", "judge", "world", "scorer", "tools", "graph", "middleware", "embeddings")
 
 
 def read(source: Any) -> dict[str, Any] | None:
@@ -41,6 +41,8 @@ def read(source: Any) -> dict[str, Any] | None:
 def overridden(from_file: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """A name in the given `agents` means the file's contestant, with its options and model."""
     merged = from_file | given
+    if "roles" in from_file and "roles" in given:
+        merged["roles"] = from_file["roles"] | checked({"roles": given["roles"]}).roles
     if given.get("all") and "limit" not in given:
         merged.pop("limit", None)
     if "agents" in from_file and isinstance(given.get("agents"), str | list | tuple):
@@ -89,8 +91,10 @@ def _entry(entry: Entry, folder: Path) -> dict[str, Any]:
 
 def _placed(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     def place(key: str, value: Any) -> Any:
-        if key in ("options", "select") and isinstance(value, dict):
+        if key in ("options", "select", "role") and isinstance(value, dict):
             return _placed(value, folder)
+        if key == "roles" and isinstance(value, dict):
+            return {name: place("role", each) for name, each in value.items()}
         if isinstance(value, list):
             return [place(key, each) for each in value]
         if not isinstance(value, str):

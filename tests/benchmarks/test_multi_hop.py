@@ -183,7 +183,7 @@ def test_missing_makes_only_the_runs_that_each_contestant_lacks(
 def test_errors_replace_no_kept_run_and_are_made_again(measure_beside_kept, folder, server):
     before = [(folder / name).read_bytes() for name in ("kept.jsonl", "f1.json")]
     server.brain = refusal("out of memory")
-    with pytest.raises(ModelError, match="6 of 6 runs ended in an error"):
+    with pytest.raises(ModelError, match="out of memory"):
         measure_beside_kept("second")
     assert [(folder / name).read_bytes() for name in ("kept.jsonl", "f1.json")] == before
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from archetypes.compare.analysis.figures import Measured, by_judge, figures
 from archetypes.compare.analysis.recommendation import recommend
+from archetypes.compare.analysis.roles import RoleTotals
 from archetypes.compare.analysis.wording import MEASURES, count, listed
 from archetypes.compare.results import Result
 
@@ -17,6 +18,7 @@ def summarize(
     """Read the results once, keeping only their numbers."""
     runs: dict[str, list[Measured]] = {agent: [] for agent in agents}
     families: dict[str, dict[str, list[Measured]]] = {}
+    roles = {agent: RoleTotals() for agent in agents}
     tasks, scored, models = set(), set(), set()
     judged = 0
     for result in results:
@@ -27,6 +29,7 @@ def summarize(
             families[result["family"]] = {agent: [] for agent in agents}
         runs[result["agent"]].append(run)
         families[result["family"]][result["agent"]].append(run)
+        roles[result["agent"]].add(result)
         tasks.add(run.task_id)
         if run.score is not None or result["expected"]:
             scored.add(run.task_id)
@@ -39,6 +42,9 @@ def summarize(
         | {"families": {name: figures(each[agent], scored) for name, each in families.items()}}
         for agent, own in runs.items()
     }
+    for agent, totals in roles.items():
+        if means := totals.means():
+            by_agent[agent]["roles"] = means
     overall = recommend(runs, scored)
     by_family = {name: recommend(each, scored, len(families)) for name, each in families.items()}
     done = sum(map(len, runs.values()))

@@ -1,7 +1,7 @@
 """What an archetype has to beat: no tools, one search, and LangChain's own agent.
 
-All three are stock `create_agent` and share no agent code with the archetypes. A middleware gives
-them the same limits, trace and status.
+All three are stock `create_agent` and share no agent code with the archetypes. The engine's meter
+gives them the same limits and trace.
 """
 
 import asyncio
@@ -14,24 +14,20 @@ from itertools import pairwise
 from typing import Any
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import (
-    AgentMiddleware,
-    ModelRequest,
-    ModelResponse,
-    ToolCallRequest,
-)
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
 
 from archetypes._engine.concurrency import in_thread
+from archetypes._engine.tool.results import error_message, make_safe, result_step
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
-from archetypes.compare.contestants.metering import LimitReached, Tally
-from archetypes.kit.limits import Limits
-from archetypes.kit.steps import Call, Status, Step, new_step
+from archetypes.compare.contestants.metering import Tracer
+from archetypes.compare.contestants.thread import Reply, Thread
+from archetypes.kit.signals import Stop
+from archetypes.kit.steps import Status, one_call
 from archetypes.loading import one_line
-from archetypes.secrets import hide_known, scrub
 
 NAMES = ("direct", "retrieve_once", "create_agent")
 
@@ -46,18 +42,17 @@ class Baseline:
         tools: Sequence[BaseTool],
         *,
         system_prompt: str,
-        limits: Limits,
         middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
     ) -> None:
         tools = [_callable_from_sync(tool) for tool in tools]
-        self._limits, self._loops = limits, name == "create_agent"
+        self._loops = name == "create_agent"
         self._search = _search_tool(tools) if name == "retrieve_once" else None
         form = [AnswerInJson()] if answers_in_json(model) and not self._loops else []
         self._agent: Any = create_agent(
             model,
             tools if self._loops else [],
             system_prompt=system_prompt,
-            middleware=[*middleware, _Metered(), *form],
+            middleware=[*middleware, _ThroughTheMeter(), *form],
         )
 
     def get_graph(self) -> Graph:
@@ -69,27 +64,29 @@ class Baseline:
             graph.add_edge(source, target)
         return graph
 
-    def ask(self, question: str, tally: Tally) -> dict[str, Any]:
-        """Returns the same keys as an archetype does."""
-        meter = _Meter(self._limits, tally)
+    def ask(self, thread: Thread, message: str) -> Reply:
+        meter: _ToolMeter = thread.begin_turn(_ToolMeter)
+
+        def ending(answer: str, status: Status, reason: str | None = None) -> Reply:
+            return Reply(answer, status, reason, meter.steps, meter.usage)
+
         try:
             if search := self._search:
-                tally.path.append("tools")
+                meter.path.append("tools")
                 argument = next(iter(search.args))
-                query = question[: search.args[argument].get("maxLength")]
-                call = Call(id="retrieve", name=search.name, args={argument: query})
+                query = message[: search.args[argument].get("maxLength")]
+                call = ToolCall(id="retrieve", name=search.name, args={argument: query})
                 found = meter.call_tool(call, lambda: search.invoke(call["args"]))
-                question = f"Search results:\n{found.text}\n\nQuestion: {question}"
-            given = {"messages": [HumanMessage(question)]}
-            reply = self._agent.invoke(given, {"callbacks": [tally]}, context=meter)["messages"][-1]
-        except LimitReached as limit:
-            return meter.ending("", "stopped", f"reached the limit on {limit}")
+                message = f"Search results:\n{found.text}\n\nQuestion: {message}"
+            reply = thread.send(self._agent, message, context=meter)["messages"][-1]
+        except Stop as stop:
+            return ending("", "stopped", str(stop))
         answer = _THINKING.sub("", reply.text).strip()
         if _was_cut(reply):
-            return meter.ending(answer, "stopped", "the reply was cut short")
+            return ending(answer, "stopped", "the reply was cut short")
         if not answer or "<tool_call>" in answer:
-            return meter.ending(answer, "stopped", "the model gave no usable reply")
-        return meter.ending(answer, "answered", None)
+            return ending(answer, "stopped", "the model gave no usable reply")
+        return ending(answer, "answered")
 
 
 def _callable_from_sync(tool: BaseTool) -> BaseTool:
@@ -123,87 +120,35 @@ def _was_cut(reply: AIMessage) -> bool:
     return bool(reasons & {"length", "max_tokens"})
 
 
-class _Metered(AgentMiddleware[Any, Any, Any]):
-    """Hands each call to its run's meter, so that all runs can share one agent."""
-
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
-    ) -> ModelResponse:
-        return request.runtime.context.call_model(lambda: handler(request))
+class _ThroughTheMeter(AgentMiddleware[Any, Any, Any]):
+    """The meter is a run's context, so that all runs can share one agent."""
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> ToolMessage:
-        asked = request.tool_call
-        call = Call(id=asked["id"] or "", name=asked["name"], args=asked["args"])
         meter: Any = request.runtime.context
-        return meter.call_tool(call, lambda: handler(request))
+        return meter.call_tool(request.tool_call, lambda: handler(request))
 
 
-class _Meter:
-    """Records one run, holds it to its limits, and shows the model a tool's failure."""
+class _ToolMeter(Tracer):
+    """Gives a tool what it has in an archetype: a deadline, and a failure that the model sees."""
 
-    def __init__(self, limits: Limits, tally: Tally) -> None:
-        self._limits, self._tally = limits, tally
-        self._deadline = time.monotonic() + limits.seconds
-        self._steps: list[Step] = []
-        self._tool_calls = 0
-        self._lock = threading.Lock()
+    ignore_agent = True  # tools' callbacks miss a call that hangs, or that names no tool
 
-    def call_model(self, run: Callable[[], ModelResponse]) -> ModelResponse:
-        started = time.monotonic()
-        if self._tally.model_calls >= self._limits.model_calls:
-            raise LimitReached("model calls")
-        if sum(step["tokens"] or 0 for step in self._steps) >= self._limits.tokens:
-            raise LimitReached("tokens")
-        if started >= self._deadline:
-            raise LimitReached("seconds")
-        response = run()
-        reply = next(message for message in response.result if isinstance(message, AIMessage))
-        tokens = reply.usage_metadata["total_tokens"] if reply.usage_metadata else None
-        seconds = time.monotonic() - started
-        self._steps.append(
-            new_step("model", "model", thought=reply.text or None, tokens=tokens, seconds=seconds)
-        )
-        return response
-
-    def call_tool(self, call: Call, run: Callable[[], Any]) -> ToolMessage:
-        with self._lock:
-            if self._tool_calls >= self._limits.tool_calls:
-                raise LimitReached("tool calls")
-            self._tool_calls += 1
-        started = time.monotonic()
-        seconds = min(self._limits.tool_seconds, threading.TIMEOUT_MAX)
+    def call_tool(self, call: ToolCall, run: Callable[[], Any]) -> ToolMessage:
+        with self.budget.lock:
+            self.check("tool_calls")
+            self.spend(one_call("tool_calls"))
+        started, limits = time.monotonic(), self.budget.limits
+        seconds = min(limits.tool_seconds, threading.TIMEOUT_MAX)
         try:
             if not wait([running := in_thread(run)], seconds).done:
                 raise TimeoutError(f"the tool gave no result in {seconds:g} s")
             result = running.result()
         except Exception as error:
-            result = ToolMessage(one_line(error), tool_call_id=call["id"], status="error")
+            result = error_message(call, one_line(error))
         if not isinstance(result, ToolMessage):
             result = ToolMessage(str(result), tool_call_id=call["id"])
-        text, room = hide_known(result.text), self._limits.result_chars
-        if len(text) > room:
-            text = f"{text[:room]}\n(The rest was cut.)"
-        if (text := scrub(text) if result.status == "error" else text) != result.text:
-            result.content = text
-        self._steps.append(
-            new_step(
-                "tools",
-                "tool",
-                call=call,
-                result=str(result.text),
-                problem="failed" if result.status == "error" else None,
-                seconds=time.monotonic() - started,
-            )
-        )
+        make_safe(result, limits.result_chars)
+        self.record(result_step("tools", call, result, seconds=time.monotonic() - started))
         return result
-
-    def ending(self, answer: str, status: Status, reason: str | None) -> dict[str, Any]:
-        return {
-            "messages": [AIMessage(answer)],
-            "status": status,
-            "reason": reason,
-            "steps": self._steps,
-            "usage": self._tally.usage(self._tool_calls),
-        }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +13,14 @@ from archetypes import registry
 from archetypes.compare import fingerprints
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.baselines import Baseline
-from archetypes.compare.contestants.metering import Tracer
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.own_graph import OwnGraph
+from archetypes.compare.contestants.role_choices import RoleChoices
+from archetypes.compare.contestants.thread import PAUSED, Reply, Thread
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
 from archetypes.compare.redaction import public_url
+from archetypes.compare.results import ModelCall
 from archetypes.compare.settings import Entry, Settings, as_list
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
@@ -32,7 +34,7 @@ _WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once")
 
 class Built(NamedTuple):
     graph: Any
-    ask: Callable[[str, Any], dict[str, Any]]  # takes the question, and the contestant's meter
+    ask: Callable[[Thread, str], Reply]
 
 
 def choose(settings: Settings, model: ModelChoice) -> dict[str, "Contestant"]:
@@ -50,6 +52,10 @@ def choose(settings: Settings, model: ModelChoice) -> dict[str, "Contestant"]:
             raise InputError(f"two contestants are called {contestant.label!r}; give each a `name`")
     if settings.select and not any(each.select for each in chosen.values()):
         raise InputError("--select picks the tools that a model sees, and no contestant takes it")
+    roles = [name for each in chosen.values() for name in each.role_names] if settings.roles else []
+    if unknown := [name for name in settings.roles if name not in roles]:
+        have = f"they have {', '.join(dict.fromkeys(roles))}" if roles else "they have none"
+        raise InputError(f"no contestant has the role {unknown[0][:80]!r}; {have}")
     return chosen
 
 
@@ -74,8 +80,15 @@ class Contestant:
         self._more_models = {
             name: (self.model or model).other(value, None)
             for name, value in entry.options.items()
-            if name.endswith("_model") and isinstance(value, str | BaseChatModel)
+            if name.endswith("_model")
+            and name != "small_model"
+            and isinstance(value, str | BaseChatModel)
         }
+        shared = {name: each for name, each in settings.roles.items() if name in self.role_names}
+        try:
+            self._roles = RoleChoices(entry.options.get("roles") or {}, shared, self.model or model)
+        except InputError as error:
+            raise InputError(f"{self.label}: {error}") from None
         selects = (
             "middleware" in self.own.takes if self.own else self._kind not in _WITHOUT_SELECTION
         )
@@ -92,11 +105,25 @@ class Contestant:
 
     @property
     def models(self) -> list[ModelChoice]:
-        return [*filter(None, [self.model]), *self._more_models.values()]
+        more = [*self._more_models.values(), *self._roles.models.values()]
+        return [*filter(None, [self.model]), *more]
 
-    def meter(self) -> Tracer:
-        """The others keep their own limits and trace, but a run that fails returns no trace."""
-        return Tracer(self.limits, enforces=bool(self.own))
+    @cached_property
+    def role_names(self) -> list[str]:
+        if self.own:
+            return self.own.role_names()
+        fallback = self._entry.options.get("fallback")
+        archetype = fallback if isinstance(fallback, str) else self.archetype
+        return list(registry.get(archetype).roles) if archetype else []
+
+    def named(self, call: ModelCall) -> ModelCall:
+        """The call with the name and the server to price it by. Two models may share a name."""
+        role = call.get("role", "")
+        of_role = [self._roles.models.get(role), self._more_models.get(f"{role}_model")]
+        for choice in filter(None, [*of_role, *self.models]):
+            if (choice.own_name or "") == call["model"]:
+                return choice.named(call)
+        return call
 
     def build(self, tools: Sequence[BaseTool], task: Task) -> Built:
         """Runs that share their tools share an agent, unless it could remember an earlier one."""
@@ -120,13 +147,14 @@ class Contestant:
 
     def describe(self) -> dict[str, Any]:
         """For the summary."""
+        roles = {"roles": self._roles.described()} if self._roles.fields else {}
         return {
             "archetype": self.archetype,
             "baseline": self.baseline,
             "graph": self.own and self.own.name,
             "model": self.model and self.model.name,
             "base_url": self.model and public_url(self.model.base_url),
-            "options": _plain(self._entry.options),
+            "options": _plain(self._entry.options | roles),
             "select": _plain(self.select),
             "limits": self._entry.limits,
         }
@@ -140,6 +168,7 @@ class Contestant:
     @cached_property
     def fingerprint(self) -> str:
         options = {k: v for k, v in self._entry.options.items() if k not in self._more_models}
+        options["roles"] = self._roles.fields
         own = [each for each in as_list(options.get("middleware", [])) if isinstance(each, str)]
         if self.own:
             own.append(self._entry.graph)
@@ -155,7 +184,8 @@ class Contestant:
             [
                 [self.label, self._kind, asdict(self.limits)],
                 identity([sorted(options.items()), sorted((self.select or {}).items())]),
-                [list(self._more_models), [each.fingerprint for each in self.models]],
+                [*self._more_models, *self._roles.models],
+                [each.fingerprint for each in self.models],
                 [fingerprints.of_own(each) for each in own],
                 fingerprints.of_code(),
             ]
@@ -170,6 +200,8 @@ class Contestant:
     ) -> Built:
         model = load(self.model) if self.model else None
         options = self._entry.options | {k: load(v) for k, v in self._more_models.items()}
+        if self._roles.fields:
+            options["roles"] = self._roles.loaded(load)
         given = as_list(options.pop("middleware", []))
         middleware = [_middleware(each) for each in given]
         shared: dict[str, Any] = {"system_prompt": task.system_prompt, "limits": self.limits}
@@ -184,26 +216,38 @@ class Contestant:
             if own := self.own:
                 offered = {"model": model, "tools": list(tools), "middleware": middleware}
                 graph = own.build(shared | offered, options)
-                return Built(graph, lambda question, meter: own.ask(graph, question, meter))
+                return Built(graph, partial(own.ask, graph))
             if self.baseline:
                 assert model is not None
-                baseline = Baseline(self.baseline, model, tools, middleware=middleware, **shared)
+                baseline = Baseline(
+                    self.baseline,
+                    model,
+                    tools,
+                    system_prompt=task.system_prompt,
+                    middleware=middleware,
+                )
                 return Built(baseline, baseline.ask)
             if rules := self.rules_file(task):
                 options["rules"] = rules
             if isinstance(fallback := options.get("fallback"), str):
-                options["fallback"] = registry.get(fallback).build(model, tools, **shared)
+                # The reflex calls no model, so these are its fallback's.
+                its = {key: options.pop(key) for key in ("roles", "small_model") if key in options}
+                options["fallback"] = registry.get(fallback).build(model, tools, **shared, **its)
             agent = registry.get(str(self.archetype)).build(
                 model, tools, middleware=middleware, **(shared | options)
             )
         except (TypeError, ValueError) as error:
             raise InputError(f"{self.label}: {error}") from error
-        return Built(
-            agent,
-            lambda question, meter: agent.invoke(
-                {"messages": [("user", question)]}, {"callbacks": [meter]}
-            ),
-        )
+        return Built(agent, partial(_ask_archetype, agent))
+
+
+def _ask_archetype(agent: Any, thread: Thread, message: str) -> Reply:
+    thread.begin_turn(enforces=False)  # it keeps its own trace too, but returns none if it fails
+    out = thread.send(agent, message)
+    if out.get("__interrupt__"):
+        return Reply("", "stopped", PAUSED, out["steps"], out["usage"])
+    answer, report = str(out["messages"][-1].text), out.get("report") or None
+    return Reply(answer, out["status"], out.get("reason"), out["steps"], out["usage"], report)
 
 
 def _is_plain_graph(card: registry.Entry) -> bool:

@@ -13,6 +13,7 @@ from archetypes.compare.fingerprints.identity import identity
 from archetypes.compare.redaction import public_url
 from archetypes.compare.results import ModelCall
 from archetypes.errors import InputError
+from archetypes.models.further import provider_of, server_for
 from archetypes.models.specs import _is_users_own
 
 
@@ -33,8 +34,8 @@ class ModelChoice:
         given = self.given if given is None else given
         if not isinstance(given, str):
             return ModelChoice(given, base_url)
-        if isinstance(self.given, str) and _provider(given) == _provider(self.given):
-            base_url = base_url or self.base_url
+        if isinstance(self.given, str):
+            base_url = base_url or server_for(given, self.given, self.base_url)
         if (given, base_url) == (self.given, self.base_url):
             return self
         return self._others.setdefault((given, base_url), ModelChoice(given, base_url))
@@ -50,7 +51,7 @@ class ModelChoice:
 
     @property
     def is_embedded(self) -> bool:
-        return self._is_named and _provider(str(self.given)) == "local" and not self.base_url
+        return self._is_named and provider_of(str(self.given)) == "local" and not self.base_url
 
     @cached_property
     def name(self) -> str:
@@ -67,7 +68,7 @@ class ModelChoice:
             call["server"] = server
         return call
 
-    @property
+    @cached_property
     def own_name(self) -> str | None:
         """What the model calls itself in a callback."""
         names = (getattr(self.load(), field, None) for field in ("model_name", "model", "model_id"))
@@ -84,8 +85,3 @@ class ModelChoice:
             self.given.rpartition(":")[2],
             digests.of_named_code(self.given),
         ]
-
-
-def _provider(spec: str) -> str:
-    prefix, colon, _ = spec.partition(":")
-    return prefix if colon or prefix == "local" else "openai"

@@ -1,27 +1,26 @@
 """The user's own graph as a contestant: ready-made, or from a function that builds it."""
 
-import asyncio
 import inspect
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
-from uuid import uuid4
 
 from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededError
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphRecursionError
 
 from archetypes._engine.model.replies import split_thinking
-from archetypes.compare.contestants.metering import LimitReached, Tracer
+from archetypes.compare.contestants.thread import PAUSED, Reply, Thread
 from archetypes.compare.fingerprints.identity import reachable
 from archetypes.errors import InputError
+from archetypes.kit.signals import Stop
+from archetypes.kit.steps import Status
 from archetypes.loading import load_object, one_line
+from archetypes.models import ScriptedModel
 
 _BY_POSITION = ("model", "tools")
 _BY_NAME = (*_BY_POSITION, "system_prompt", "limits", "middleware")
@@ -82,43 +81,41 @@ class OwnGraph:
             for model, own_cache in reversed(caches):
                 model.cache = own_cache or model.cache
 
-    def ask(self, graph: Runnable[Any, Any], question: str, tracer: Tracer) -> dict[str, Any]:
-        """Returns the same keys as an archetype does."""
-        given = {"messages": [HumanMessage(question)]}
-        config = RunnableConfig(callbacks=[tracer], configurable={"thread_id": uuid4().hex})
+    def role_names(self) -> list[str]:
+        """It has roles if it passes `roles=` on to a graph that is built with the kit."""
+        offered = {"model": ScriptedModel(), "tools": [], "middleware": []}
+        arguments = {name: offered.get(thing) for thing, name in self.takes.items()}
         try:
-            if self._is_async:
-                work = graph.ainvoke(given, config)
-                out = asyncio.run_coroutine_threadsafe(work, _event_loop()).result()
-            else:
-                out = graph.invoke(given, config)
-        except LimitReached:
-            out = {"messages": []}
+            return list(self._source(**arguments, roles={}).builder.setup.roles)
+        except Exception:
+            return []
+
+    def ask(self, graph: Runnable[Any, Any], thread: Thread, message: str) -> Reply:
+        tracer, reason = thread.begin_turn(), None
+        out: Any = {"messages": []}
+        try:
+            out = thread.send(graph, message, is_async=bool(self._is_async))
+        except Stop as stop:
+            reason = str(stop)
         except tuple(_OWN_LIMITS) as error:
-            tracer.reached = next(v for kind, v in _OWN_LIMITS.items() if isinstance(error, kind))
-            out = {"messages": []}
-        usage = tracer.usage(tracer.tool_calls)
+            limit = next(name for kind, name in _OWN_LIMITS.items() if isinstance(error, kind))
+            reason = f"reached the limit on {limit}"
+        usage = tracer.usage
         if not usage["model_calls"]:  # it may call a model in a way that LangChain cannot see
             usage["input_tokens"] = usage["output_tokens"] = None
         answer = _answer(out)
-        out = out if isinstance(out, dict) else {}
-        status, reason = "answered", None
-        if tracer.reached:
-            status, reason = "stopped", f"reached the limit on {tracer.reached}"
-        elif out.get("__interrupt__"):
-            status, reason = "stopped", "it paused for a person"
-        elif out.get("status") in ("unanswered", "stopped"):
-            status, reason = out["status"], str(out.get("reason"))
-        elif not answer:
-            status, reason = "stopped", "it gave no answer"
-        return {
-            "messages": [AIMessage(answer)],
-            "status": status,
-            "reason": reason,
-            "report": out.get("report") if isinstance(out.get("report"), str) else None,
-            "steps": tracer.steps,
-            "usage": usage,
-        }
+        keys: dict[str, Any] = out if isinstance(out, dict) else {}
+        status: Status = "stopped"
+        if reason or tracer.reached or keys.get("__interrupt__"):
+            reason = reason or tracer.reached or PAUSED
+        elif keys.get("status") in ("unanswered", "stopped"):
+            status, reason = keys["status"], str(keys.get("reason"))
+        elif answer:
+            status = "answered"
+        else:
+            reason = "it gave no answer"
+        report = keys["report"] if isinstance(keys.get("report"), str) else None
+        return Reply(answer, status, reason, tracer.steps, usage, report)
 
     def _look_into(self, graph: Any, given_tools: set[str]) -> None:
         parts = list(reachable(graph))
@@ -158,11 +155,3 @@ def _answer(out: Any) -> str:
     if not last or not isinstance(last[0], AIMessage) or last[0].tool_calls:
         return last[0].text.strip() if last and last[0].type == "tool" else ""
     return split_thinking(last[0])[0].text.strip()
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    """One for all runs, since a model's async client stays bound to the loop that first used it."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop

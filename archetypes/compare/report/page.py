@@ -19,6 +19,7 @@ from archetypes.compare.analysis.figures import by_judge, tokens
 from archetypes.compare.atomic import replacing
 from archetypes.compare.report import graph_layout, score_table
 from archetypes.compare.report.csv_export import write_csv
+from archetypes.compare.report.nesting import nested
 from archetypes.compare.report.task_groups import Entry, by_task
 from archetypes.compare.results import Result
 
@@ -46,6 +47,7 @@ def write(
         chart=_chart(summary["recommendation"]),
         tasks=_tasks(by_task(results, names), _drawer(graphs)),
         models={name: each.get("model") for name, each in contestants.items()},
+        roles=score_table.role_table(summary),
         measures=wording.MEASURES,
         tasks_a_page=_TASKS_A_PAGE,
         family_places={name: n for n, name in enumerate(summary["recommendation"]["families"])},
@@ -134,6 +136,7 @@ def _templates() -> Environment:
         "amount": wording.amount,
         "duration": wording.duration,
         "counted": wording.count,
+        "nested": nested,
         "grade": _grade,
         "json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     }

@@ -37,7 +37,7 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     }
     if any(each["errors"] for each in agents):
         cells["score without errors"] = lambda each: show(each["score"])
-    return _columns(summary, cells)
+    return _columns(summary["agents"], cells)
 
 
 def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
@@ -50,15 +50,34 @@ def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
     }
     if any(each["cost"] for each in summary["agents"].values()):
         cells["money"] = lambda each: dollars(each["cost"])
-    return _columns(summary, cells)
+    return _columns(summary["agents"], cells)
+
+
+def role_table(summary: Mapping[str, Any]) -> tuple[list[str], list[Column]]:
+    """The rows' names and the columns, for the contestants that have several roles."""
+    rows = {
+        f"{name}: {role}": spent
+        for name in ranked(summary)
+        if len(roles := summary["agents"][name].get("roles", {})) > 1
+        for role, spent in roles.items()
+    }
+    cells: dict[str, Callable[[Figures], str]] = {
+        "model calls": lambda each: show(each["model_calls"], 1),
+        "tokens": lambda each: show(each["tokens"], 0),
+    }
+    if any(each["cost"] for each in rows.values()):
+        cells["money"] = lambda each: dollars(each["cost"])
+    if len({model for each in rows.values() for model in each["models"]}) > 1:
+        cells["model"] = lambda each: ", ".join(each["models"])
+    return list(rows), _columns(rows, cells)
 
 
 def _columns(
-    summary: Mapping[str, Any], cells: Mapping[str, Callable[[Figures], str]]
+    rows: Mapping[str, Figures], cells: Mapping[str, Callable[[Figures], str]]
 ) -> list[Column]:
     """A column in which nothing is known is left out."""
     columns = [
-        Column(heading, {name: cell(each) for name, each in summary["agents"].items()})
+        Column(heading, {name: cell(each) for name, each in rows.items()})
         for heading, cell in cells.items()
     ]
     return [column for column in columns if set(column.cells.values()) != {UNKNOWN}]

@@ -11,7 +11,13 @@ from rich.table import Table
 from rich.text import Text
 
 from archetypes.compare.analysis.wording import UNKNOWN, show
-from archetypes.compare.report.score_table import Column, cost_columns, ranked, score_columns
+from archetypes.compare.report.score_table import (
+    Column,
+    cost_columns,
+    ranked,
+    role_table,
+    score_columns,
+)
 from archetypes.compare.results import Result
 
 _FAMILIES_SHOWN = 12
@@ -56,6 +62,10 @@ def print_table(summary: Mapping[str, Any]) -> None:
     console.print(_table("agent", names, score_columns(summary)), crop=False)
     if costs := cost_columns(summary):
         console.print(_table("cost of a run", names, costs), crop=False)
+    roles, columns = role_table(summary)
+    is_first_look = summary["tasks"] == 1 and summary["settings"].get("tasks") == "suite"
+    if roles and not is_first_look:
+        console.print(_table("cost by role", roles, columns), crop=False)
     advice = summary["recommendation"]
     console.print(Text(f"\n{clipped(advice['headline'], 400)}", "bold"))
     for sentences in (advice["text"], *advice["caveats"]):
@@ -73,7 +83,8 @@ def _table(title: str, names: Sequence[str], columns: Sequence[Column]) -> Paddi
         table.add_column(fill(heading, width), justify="right", no_wrap=True, min_width=width)
     for name in names:
         table.add_row(
-            Text(clipped(name, _LONGEST_NAME)), *(column.cells[name] for column in columns)
+            Text(clipped(name, _LONGEST_NAME)),
+            *(Text(clipped(c.cells[name], _LONGEST_NAME)) for c in columns),
         )
     return Padding(table, (1, 0, 0, 0), expand=False)
 

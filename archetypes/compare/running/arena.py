@@ -12,8 +12,9 @@ from langchain_core.globals import get_llm_cache, set_llm_cache
 
 from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.contestant import Contestant, choose
-from archetypes.compare.contestants.metering import Tracer, by_model, total
+from archetypes.compare.contestants.metering import Tally, by_model, total
 from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.compare.contestants.thread import Thread
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.results import ModelCall
 from archetypes.compare.running.changes import mark_changes
@@ -50,15 +51,13 @@ class Arena:
     ) -> Attempt:
         """`before_call` may refuse a model call by raising, and `spend` is told of each."""
         contestant = self.contestants[label]
-        meter, started = contestant.meter(), time.perf_counter()
-        choices = {choice.own_name or "": choice for choice in contestant.models}
 
         def after_call(call: ModelCall) -> ModelCall:
-            choice = choices.get(call["model"])
-            spend(call := choice.named(call) if choice else call)
+            spend(call := contestant.named(call))
             return call
 
-        meter.before_call, meter.after_call = before_call, after_call
+        tally, started = Tally(before_call, after_call), time.perf_counter()
+        meter = Thread(contestant.limits, tally)
         # An agent stops itself at its limit. This catches one that is stuck inside a call.
         limits = contestant.limits
         patience = min(limits.seconds + limits.tool_seconds, threading.TIMEOUT_MAX)
@@ -69,38 +68,31 @@ class Arena:
             attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
         else:
             attempt = running.result()
-        if meter.model_calls or meter.errors:
-            has_failed = meter.errors and not meter.model_calls
+        if tally.calls or tally.errors:
+            has_failed = tally.errors and not tally.calls
             self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
         keeps_failing = self._failures_in_a_row >= _FAILURES_IN_AN_OUTAGE
-        calls = _calls(contestant, meter, attempt["usage"])
+        calls = _calls(contestant, tally, attempt["usage"])
         if attempt["usage"] and calls:
             attempt["usage"] = attempt["usage"] | total(calls)
         return attempt | {
-            "path": list(meter.path),
+            "path": meter.tracers[-1].path if meter.tracers else [],
             "calls": calls,
             "tokens_by_model": by_model(calls),
-            "trouble": trouble_in(meter.errors, contestant.models, keeps_failing),
+            "trouble": trouble_in(tally.errors, contestant.models, keeps_failing),
         }
 
-    def _ask(self, contestant: Contestant, task: Task, meter: Tracer) -> Attempt:
+    def _ask(self, contestant: Contestant, task: Task, meter: Thread) -> Attempt:
         with self.equipment.open(task) as world:
             ask, before = contestant.build(world.tools, task).ask, _as_stored(world.end_state())
             started = time.perf_counter()  # an agent's time leaves out set-up
             try:
-                out = ask(task.question, meter)
+                out = ask(meter, task.question)
             except Exception as error:
                 attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
             else:
-                attempt = {
-                    "answer": str(out["messages"][-1].text),
-                    "status": out["status"],
-                    "reason": out.get("reason"),
-                    "usage": out["usage"],
-                    "seconds": round(time.perf_counter() - started, 4),
-                    "report": out.get("report") or None,
-                    "steps": _as_stored(out["steps"]),
-                }
+                seconds = round(time.perf_counter() - started, 4)
+                attempt = _as_stored(out._asdict()) | {"seconds": seconds}
             attempt["end_state"] = _as_stored(world.end_state())
             mark_changes(attempt["steps"], world.tools, before, attempt["end_state"])
         return attempt
@@ -119,10 +111,16 @@ def failed(reason: str, seconds: float) -> Attempt:
     }
 
 
-def _unfinished(reason: str, seconds: float, meter: Tracer) -> Attempt:
+def _unfinished(reason: str, seconds: float, meter: Thread) -> Attempt:
     """What a run did before it failed is what the meter saw."""
-    usage = meter.usage(meter.tool_calls) if meter.model_calls or meter.tool_calls else None
-    return failed(reason, seconds) | {"usage": usage, "steps": _as_stored(list(meter.steps))}
+    if not meter.tracers:
+        return failed(reason, seconds)
+    usage, steps = meter.tracers[-1].usage, list(meter.tracers[-1].steps)
+    has_spent = usage["model_calls"] or usage["tool_calls"]
+    return failed(reason, seconds) | {
+        "usage": usage if has_spent else None,
+        "steps": _as_stored(steps),
+    }
 
 
 def _as_stored(value: Any) -> Any:
@@ -141,9 +139,9 @@ def without_model_cache() -> Iterator[None]:
         set_llm_cache(cache)
 
 
-def _calls(contestant: Contestant, meter: Tracer, usage: Any) -> list[ModelCall]:
+def _calls(contestant: Contestant, tally: Tally, usage: Any) -> list[ModelCall]:
     """An archetype also counts a reply that its client raised an error for."""
-    calls = list(meter.calls)
+    calls = list(tally.calls)
     seen = total(calls)
     if not usage or not usage["model_calls"] or seen["input_tokens"] is None:
         return calls

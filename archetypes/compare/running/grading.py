@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from archetypes.compare.contestants.metering import Tally, by_model
+from archetypes.compare.contestants.metering import Tally, by_model, total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact, redact_run
-from archetypes.compare.results import Result, calls_of
+from archetypes.compare.results import ModelCall, Result, RoleCost, calls_of
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
 from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec, Task
@@ -66,7 +66,27 @@ def priced(result: Result, user_prices: prices.UserPrices) -> Result:
     """The judge is not the contestant's cost, so it is left out."""
     usage = result["usage"]
     is_known = usage is not None and usage["input_tokens"] is not None
-    return {**result, "cost": prices.cost(calls_of(result), user_prices) if is_known else None}
+    calls = calls_of(result)
+    result = {**result, "cost": prices.cost(calls, user_prices) if is_known else None}
+    if any("role" in call for call in calls):
+        result["by_role"] = _by_role(calls, user_prices)
+    return result
+
+
+def _by_role(calls: list[ModelCall], user_prices: prices.UserPrices) -> dict[str, RoleCost]:
+    """A call that no role made, such as middleware's, is under `other`."""
+    groups: dict[str, list[ModelCall]] = {}
+    for call in calls:
+        groups.setdefault(call.get("role", "other"), []).append(call)
+    return {
+        role: RoleCost(
+            model_calls=len(own),
+            models=list(by_model(own)),
+            cost=prices.cost(own, user_prices),
+            **total(own),
+        )
+        for role, own in groups.items()
+    }
 
 
 def has_lost_text(result: Result) -> bool:

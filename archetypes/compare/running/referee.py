@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from archetypes.compare.contestants.metering import LimitReached, Tally
+from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.results import FORMAT, Result
 from archetypes.compare.running.arena import Attempt
 from archetypes.compare.running.budget import Budget
@@ -14,6 +14,7 @@ from archetypes.compare.running.pace import Pace
 from archetypes.compare.running.plan import Plan, Run
 from archetypes.compare.running.refusal import Trouble, trouble_in
 from archetypes.compare.tasks import Task
+from archetypes.kit.signals import Stop
 
 _OVER_BUDGET = "the budget was spent before it ended"
 
@@ -61,7 +62,7 @@ class Referee:
             nonlocal was_cut
             if self._closed.is_set() or not self.budget.allows():
                 was_cut = True
-                raise LimitReached("the budget")
+                raise Stop(_OVER_BUDGET)
 
         if self.remote:
             attempt = self.remote(run.task, run.agent)

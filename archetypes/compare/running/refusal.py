@@ -17,7 +17,7 @@ from langchain_core.exceptions import (
 from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.loading import one_line
-from archetypes.models.servers import model_error
+from archetypes.models.servers import model_error, status_of
 from archetypes.secrets import scrub
 
 _KINDS = (ModelAuthenticationError, ModelNotFoundError, ModelPermissionDeniedError)
@@ -66,7 +66,7 @@ def trouble_in(
             return _trouble(choice.name, failure, str(model_error(choice.load(), failure)))
     who = ", ".join(dict.fromkeys(choice.name for choice in models)) or "The graph's model"
     for error in errors:
-        cannot_ask = not models and (keeps_failing or _status(error) in (401, 402))
+        cannot_ask = not models and (keeps_failing or status_of(error) in (401, 402))
         if cannot_ask or _is_rate_limit(error):
             return _trouble(who, error, scrub(one_line(error)[:2000])[:600])
     return None
@@ -84,31 +84,19 @@ def _trouble(who: str, error: BaseException, said: str) -> Trouble:
 
 
 def _has_no_credit(error: BaseException) -> bool:
-    return _status(error) == 402 or bool(_NO_CREDIT.search(str(error)[:2000]))
+    return status_of(error) == 402 or bool(_NO_CREDIT.search(str(error)[:2000]))
 
 
 def _is_rate_limit(error: BaseException) -> bool:
-    return isinstance(error, ModelRateLimitError) or _status(error) in (429, 529)
+    return isinstance(error, ModelRateLimitError) or status_of(error) in (429, 529)
 
 
 def _is_refusal(error: BaseException) -> bool:
     return (
         isinstance(error, _KINDS)
-        or _status(error) in (401, 403, 404)
-        or (_status(error) == 400 and bool(_AS_BAD_REQUEST.search(str(error))))
+        or status_of(error) in (401, 403, 404)
+        or (status_of(error) == 400 and bool(_AS_BAD_REQUEST.search(str(error))))
     )
-
-
-def _status(error: BaseException) -> int | None:
-    """Each client keeps it in another place, and some wrap their SDK's error."""
-    response = getattr(error, "response", None)
-    if isinstance(response, dict):  # Bedrock
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
-    status = status or getattr(error, "code", None)
-    if isinstance(status, int):
-        return status
-    return _status(error.__cause__) if error.__cause__ else None
 
 
 def _retry_after(error: BaseException) -> float | None:

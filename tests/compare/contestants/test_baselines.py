@@ -7,6 +7,7 @@ from langchain_core.tools import tool
 from archetypes import Limits
 from archetypes.compare.contestants.baselines import Baseline
 from archetypes.compare.contestants.metering import Tally
+from archetypes.compare.contestants.thread import Thread
 from archetypes.models import ScriptedModel, resolve
 from shared_tools.calculator import calculator
 from shared_tools.documents import document_search
@@ -19,8 +20,8 @@ def ask(name, *replies, tool=calculator, **limits):
     model = ScriptedModel(replies=list(replies))
     tools = [tool, document_search(["Столица Лимонии — Цедра."])]
     question = "Назови столицу Лимонии"
-    baseline = Baseline(name, model, tools, system_prompt="Short.", limits=Limits(**limits))
-    return baseline.ask(question, Tally()), model.requests
+    baseline = Baseline(name, model, tools, system_prompt="Short.")
+    return baseline.ask(Thread(Limits(**limits), Tally()), question)._asdict(), model.requests
 
 
 def calculate(expression, **fields):
@@ -31,7 +32,7 @@ def calculate(expression, **fields):
 def test_direct_sees_only_the_prompt_and_the_question():
     out, [request] = ask("direct", AIMessage("<think>hm</think>Цедра", usage_metadata=USAGE))
     assert [message.text for message in request] == ["Short.", "Назови столицу Лимонии"]
-    assert (out["messages"][-1].text, out["status"]) == ("Цедра", "answered")
+    assert (out["answer"], out["status"]) == ("Цедра", "answered")
     assert list(out["usage"].values()) == [1, 0, 10, 2]
 
 
@@ -46,9 +47,9 @@ def test_on_the_embedded_model_an_answer_is_held_to_a_form_as_the_archetypes_are
     def ask_with(spec, reply):
         server.script = [reply]
         model, tools = resolve(spec, base_url=server.url), [document_search(["Цедра"])]
-        baseline = Baseline(name, model, tools, system_prompt="Short.", limits=Limits())
-        out = baseline.ask("Столица?", Tally())
-        return out["status"], out["messages"][-1].text
+        baseline = Baseline(name, model, tools, system_prompt="Short.")
+        out = baseline.ask(Thread(Limits(), Tally()), "Столица?")._asdict()
+        return out["status"], out["answer"]
 
     assert ask_with("local", {"answer": "Цедра"}) == ("answered", "Цедра")
     request = server.requests[-1]

@@ -13,7 +13,6 @@ import numpy, pydantic
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from archetypes.compare.fingerprints.identity import identity
-from archetypes.models import ScriptedModel
 from archetypes.react import build
 """
 # Each makes `it`, which holds the digit that takes the place of N.
@@ -36,7 +35,7 @@ HOLDERS = [
     "class A:\n @property\n def rate(self): return N\nit = A()",
     "class A:\n @staticmethod\n def rate(): return N\nit = A",
     "class A(pydantic.BaseModel): x: int = pydantic.Field(description='N')\nit = A",
-    "it = ScriptedModel(replies=['N'])",
+    "it = ChatOpenAI(model='a', api_key='none', stop=['N'])",
     "RATE = N\n@tool\ndef rate(of: str):\n 'A rate.'\n return RATE\n"
     "it = build(ChatOpenAI(model='a', api_key='none'), [rate])",
 ]
