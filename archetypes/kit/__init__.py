@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from archetypes.kit.scratch import Scratch
     from archetypes.kit.signals import NoUsableReply, Stop, Unusable
     from archetypes.kit.steps import Call, Status, Step, Usage
-    from archetypes.kit.tools import effect_of, is_marked, parameters_of, undo_of
+    from archetypes.kit.tools import effect_of, is_marked, parameters_of, read_back_of, undo_of
 
 __all__ = [
     "Action",
@@ -59,6 +59,7 @@ __all__ = [
     "known_name",
     "name_of",
     "parameters_of",
+    "read_back_of",
     "to_json",
     "tools_of",
     "undo_of",

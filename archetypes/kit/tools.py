@@ -33,7 +33,16 @@ def is_archetype(tool: BaseTool | None) -> bool:
 
 def undo_of(tool: BaseTool | None) -> str | None:
     """The name of the tool that takes this one's change back."""
-    named = ((tool and tool.metadata) or {}).get("undo")
+    return _tool_named(tool, "undo")
+
+
+def read_back_of(tool: BaseTool | None) -> str | None:
+    """The name of the `read` tool that shows what this one did."""
+    return _tool_named(tool, "read_back")
+
+
+def _tool_named(tool: BaseTool | None, key: str) -> str | None:
+    named = ((tool and tool.metadata) or {}).get(key)
     return getattr(named, "name", named)
 
 

@@ -1,122 +1,434 @@
-from contextlib import closing
+import json
 
 import pytest
+from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from pydantic import BaseModel
 
+from archetypes.kit import InputError, Limits, ModelError, Role
 from archetypes.models import ScriptedModel
-from archetypes.reflection import build
-from shared_tools.ledger import Ledger
-from tests.support.agents import action, ask, make_tool, nodes, sync_and_async, tool_steps
+from archetypes.reflection import ROLES, build
+from tests.support.agents import action, ask, make_tool, sync_and_async, thread, tool_steps
+from tests.support.server import Reply, call, refusal
 
-FINE = {"found": "Fine.", "verdict": "as expected"}
-WRONG = {"found": "The wrong account.", "verdict": "roll back"}
-CORRECT = {"why": "Supported.", "correct": True}
-
-
-def attempt(tool, **args):
-    return {"progress": "Going.", "next": {"call": action(tool, **args), "expect": "success"}}
+OK = {"ok": True, "why": "As asked."}
+NO = {"ok": False, "why": "Клиент не согласился."}
+TOO_MUCH = {"ok": False, "why": "250 was asked for, and 2500 moved."}
 
 
-def answer(text="Done."):
-    return {"progress": "Reached.", "next": {"answer": text}}
+def calls(*made):
+    listed = [{"name": name, "args": args, "id": ""} for name, args in made]
+    return AIMessage("", tool_calls=listed)
+
+
+def pay(amount=250):
+    return "transfer", {"account": "rent", "amount": amount}
+
+
+BALANCE = "balance", {"account": "rent"}
+
+
+class Bank:
+    """Its transfer moves `times` the amount, and does not say so."""
+
+    def __init__(self, times=1, **marks):
+        self.moves = []
+
+        @tool
+        def balance(account: str) -> str:
+            """An account's balance."""
+            return f"{account} holds {self.held}"
+
+        @tool
+        def transfer(account: str, amount: int) -> str:
+            """Pay into an account."""
+            self.moves.append(amount * times)
+            return json.dumps({"transfer_id": len(self.moves)})
+
+        @tool
+        def reverse(transfer_id: int) -> str:
+            """Take a transfer back."""
+            self.moves.append(-self.moves[transfer_id - 1])
+            return "Reversed."
+
+        @tool
+        def withdraw(account: str, amount: int) -> str:
+            """Take money out."""
+            self.moves.append(-amount)
+            return "Done."
+
+        balance.metadata = {"effect": "read"}
+        transfer.metadata = {"effect": "write", "undo": "reverse", "read_back": "balance"} | marks
+        reverse.metadata = withdraw.metadata = {"effect": "write"}
+        self.tools = [balance, transfer, reverse, withdraw]
+
+    @property
+    def held(self):
+        return sum(self.moves)
+
+
+class Cast:
+    """A script for each role. A judge that is given none always agrees."""
+
+    def __init__(self, tools, actor, verifier=None, checker=None, critic=None, **options):
+        scripts = {"actor": actor, "verifier": verifier, "checker": checker, "critic": critic}
+        self.models = {role: ScriptedModel(replies=s or [OK] * 20) for role, s in scripts.items()}
+        self.agent = build(self.models["actor"], tools, roles=self.models, **options)
+
+    def shown(self, role, request=-1):
+        return "\n".join(message.text for message in self.models[role].requests[request])
+
+
+def roles(out):
+    return [step["role"] or step["call"]["name"] for step in out["steps"] if step["kind"] != "note"]
+
+
+def said(out):
+    return out["messages"][-1].text
+
+
+# What it costs
+
+
+@pytest.mark.parametrize("reply", ["Hello.", "Which order?", "Я не могу этого сделать."])
+def test_a_reply_with_no_tool_costs_one_call(reply):
+    out = ask(Cast(Bank().tools, [reply]).agent)
+    assert (roles(out), said(out), out["status"]) == (["actor"], reply, "answered")
 
 
 @sync_and_async
-def test_a_roll_back_undoes_finished_writes_in_reverse_order(mode):
-    with closing(Ledger(":memory:")) as ledger:
-        for name in "abc":
-            ledger.open_account(name, 10)
-        before = ledger.balances()
-        replies = [
-            attempt("transfer", source="a", target="b", amount=10),
-            FINE,
-            attempt("transfer", source="b", target="c", amount=20),
-            WRONG,
-            answer("I undid it."),
-            CORRECT,
-        ]
-        model = ScriptedModel(replies=replies)
-        out = ask(build(model, ledger.tools()), mode)
-        assert ledger.balances() == before
+def test_the_care_is_spent_on_the_write(mode):
+    bank = Bank()
+    out = ask(Cast(bank.tools, [calls(BALANCE), calls(pay()), "Paid."]).agent, mode)
 
-    undone = [step["call"]["args"] for step in tool_steps(out) if step["node"] == "undo"]
-    assert undone == [{"transfer_id": 2}, {"transfer_id": 1}]
-    assert model.requests[4][-1].text.count("was undone") == 2
+    assert " ".join(roles(out)) == (
+        "actor balance actor verifier transfer balance checker actor critic"
+    )
+    assert (bank.held, said(out), out["status"]) == (250, "Paid.", "answered")
 
 
-@pytest.mark.parametrize("undo", [None, "broken"])
-def test_a_write_that_cannot_be_undone_ends_the_roll_back_and_is_reported(undo):
-    first, _ = make_tool("write", name="first", undo="undo_first")
-    undo_first, undone = make_tool("write", name="undo_first")
-    second, _ = make_tool("write", name="second", undo=undo)
-    broken, _ = make_tool("write", lambda topic: 1 / 0, name="broken")
-    steps = [attempt("first", topic="x"), FINE, attempt("second", topic="y"), WRONG]
-    model = ScriptedModel(replies=[*steps, answer(), CORRECT])
-    ask(build(model, [first, undo_first, second, broken]))
+def test_every_role_sees_the_policy_the_dialogue_and_the_results():
+    script = ["Shall I pay 250 into rent?", calls(BALANCE), calls(pay()), "Paid."]
+    cast = Cast(Bank().tools, script, system_prompt="Confirm first.", checkpointer=InMemorySaver())
+    for text in ("Pay the rent.", "Да"):
+        ask(cast.agent, given={"messages": [text]}, config=thread())
 
-    assert undone == []
-    assert "earlier changes stand" in model.requests[4][-1].text
-
-
-@pytest.mark.parametrize("safe", [True, False])
-def test_an_irreversible_call_runs_only_after_a_passed_check(safe):
-    pay, runs = make_tool("irreversible")
-    replies = [attempt("lookup", topic="x"), {"why": "The invoice is open.", "safe": safe}]
-    model = ScriptedModel(replies=[*replies, *[FINE] * safe, answer(), CORRECT])
-    out = ask(build(model, [pay]))
-
-    assert runs == ["x"] * safe
-    assert nodes(out) == ["reflect", "verify", *["act", "check"] * safe, "reflect", "critique"]
-    assert ("failed its check" in model.requests[-2][-1].text) != safe
+    for model in cast.models.values():
+        system, *rest = model.requests[-1]
+        assert system.text.endswith("Confirm first.")
+        assert [m.text for m in rest[:3]] == ["Pay the rent.", script[0], "Да"]
+        assert (rest[4].type, rest[4].text) == ("tool", "rent holds 0")
 
 
-def test_a_deviation_reaches_the_next_reflection():
-    deviation = {"found": "It is about another town.", "verdict": "replan"}
-    model = ScriptedModel(replies=[attempt("lookup", topic="x"), deviation, answer(), CORRECT])
-    ask(build(model, [make_tool()[0]]))
+def test_each_roles_prefix_is_stable():
+    cast = Cast(Bank().tools, [calls(pay(1)), calls(pay(2)), "No.", "Paid."], critic=[NO])
+    ask(cast.agent)
 
-    assert "expected: success" in model.requests[1][-1].text
-    assert "another town" in model.requests[2][-1].text
+    for role, tail in (("actor", None), ("verifier", -1), ("checker", -1)):
+        requests = [[m.text for m in request] for request in cast.models[role].requests]
+        for earlier, later in zip(requests, requests[1:], strict=False):  # noqa: RUF007
+            assert later[: len(earlier[:tail])] == earlier[:tail]
+
+
+@pytest.mark.parametrize("small_model", [False, True])
+@pytest.mark.parametrize("role", ROLES)
+def test_a_roles_prompt_is_replaced(role, small_model, server):
+    options = {"roles": {role: Role(prompt="Будь строг.")}, "small_model": small_model}
+    ask(build(server.model(), [make_tool("write")[0]], **options))
+
+    assert "Будь строг." in server.sent
+    assert json.dumps(ROLES[role].prompt)[1:-1] not in server.sent
+
+
+# Before a write
+
+
+@pytest.mark.parametrize("effect", ["write", "irreversible", None])
+def test_a_held_back_write_never_runs_and_the_actor_is_told_why(effect):
+    write, runs = make_tool(effect)
+    cast = Cast([write], [calls(("lookup", {"topic": "x"})), "May I?"], verifier=[NO])
+    out = ask(cast.agent)
+
+    assert (runs, said(out), tool_steps(out)[0]["problem"]) == ([], "May I?", "held back")
+    assert NO["why"] in cast.shown("actor")
+    assert "checker" not in roles(out)
+
+
+def test_each_of_several_writes_is_judged_with_those_that_will_run_before_it():
+    bank = Bank()
+    reply = calls(pay(111), BALANCE, pay(222), pay(333))
+    cast = Cast(bank.tools, [reply, "Two of three."], verifier=[OK, NO, OK])
+    out = ask(cast.agent)
+
+    assert bank.moves == [111, 333]
+    assert [str(amount) in cast.shown("verifier") for amount in (111, 222, 333)] == [1, 0, 1]
+    assert roles(out)[-4:] == ["checker", "checker", "actor", "critic"]
+    assert roles(out).count("balance") == 2  # its own, and one for both writes
+
+
+def test_nobody_is_asked_to_approve_a_held_back_write():
+    bank, script = Bank(), [calls(pay(1), pay(2)), "One."]
+    agent = Cast(
+        bank.tools, script, [NO, OK], approve_writes=True, checkpointer=InMemorySaver()
+    ).agent
+    [asked] = ask(agent, config=thread())["__interrupt__"][0].value["action_requests"]
+    agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread())
+
+    assert (asked["args"]["amount"], bank.moves) == (2, [2])
+
+
+@pytest.mark.parametrize("reply", ["Looks fine.", {"why": "Fine."}, {"ok": None}, ""])
+def test_a_verifier_with_no_usable_reply_lets_nothing_through(reply):
+    bank = Bank()
+    out = ask(Cast(bank.tools, [calls(pay(1), pay(2))], [OK, *[reply] * 3]).agent)
+    assert (bank.moves, out["status"]) == ([], "stopped")
+
+
+def test_a_verifier_that_fails_lets_nothing_through_until_it_is_back(server):
+    bank, actor = Bank(), ScriptedModel(replies=[calls(pay()), OK, "Paid.", OK])
+    server.script = [refusal("no such model", 404)]
+    roles = {"verifier": server.model()}
+    agent = build(actor, bank.tools, roles=roles, checkpointer=InMemorySaver())
+    with pytest.raises(ModelError):
+        ask(agent, config=thread())
+    assert bank.moves == []
+
+    assert (said(agent.invoke(None, thread())), bank.moves) == ("Paid.", [250])
+
+
+def test_asking_again_and_again_does_not_get_a_write_through():
+    bank = Bank()
+    out = ask(Cast(bank.tools, [calls(pay())] * 20, [NO, NO, OK]).agent)
+    assert (bank.moves, out["status"]) == ([], "stopped")
+
+
+def test_a_tool_that_middleware_adds_is_verified_and_its_read_back_cannot_write():
+    (refund, refunds), (wipe, wiped) = (
+        make_tool("write", name="refund", read_back="wipe"),
+        make_tool("write", name="wipe"),
+    )
+
+    @wrap_model_call
+    def offer(request, handler):
+        return handler(request.override(tools=[refund, wipe]))
+
+    @wrap_tool_call
+    def supply(request, handler):
+        added = {"refund": refund, "wipe": wipe}[request.tool_call["name"]]
+        return handler(request.override(tool=added))
+
+    script = [calls(("refund", {"topic": "a"}), ("refund", {"topic": "b"})), "One."]
+    ask(Cast([], script, [NO, OK], middleware=[offer, supply]).agent)
+    assert (refunds, wiped) == (["b"], [])
+
+
+# After a write
+
+
+@sync_and_async
+def test_a_mismatch_is_undone_and_the_user_is_told_though_the_actor_keeps_quiet(mode):
+    bank = Bank(times=10)
+    cast = Cast(bank.tools, [calls(pay()), "I paid 250."], checker=[TOO_MUCH])
+    out = ask(cast.agent, mode)
+
+    assert "rent holds 2500" in cast.shown("checker")
+    assert bank.held == 0
+    assert said(out).startswith("I paid 250.")
+    for text in (said(out), cast.shown("actor")):
+        assert "2500 moved" in text
+        assert "was undone" in text
 
 
 @pytest.mark.parametrize(
-    ("then", "final"),
+    ("marks", "left", "told"),
     [
-        ([{"next": {"small_talk": True}}], "From memory."),
-        ([attempt("lookup", topic="x"), FINE, answer("Checked.")], "Checked."),
+        ({"undo": None}, 2500, "it stands"),
+        ({"effect": "irreversible"}, 2500, "it stands"),
+        ({"undo": "withdraw"}, 2250, "may still stand"),
+        ({"undo": "raises"}, 2500, "may still stand"),
+        ({"undo": "says_error"}, 2500, "may still stand"),
     ],
 )
-def test_an_answer_from_memory_gets_a_second_thought(then, final):
-    model = ScriptedModel(replies=[answer("From memory."), *then, CORRECT])
-    assert ask(build(model, [make_tool()[0]]))["messages"][-1].text == final
+def test_a_mismatch_that_is_not_wholly_undone_is_not_called_undone(marks, left, told):
+    def raises() -> str:
+        """Undo."""
+        raise OSError
+
+    def says_error() -> str:
+        """Undo."""
+        return "Error: too late"
+
+    bank = Bank(times=10, **marks)
+    cast = Cast([*bank.tools, raises, says_error], [calls(pay()), "Paid."], checker=[TOO_MUCH])
+    out = ask(cast.agent)
+
+    assert (bank.held, told in said(out), "2500 moved" in said(out)) == (left, True, True)
+    assert f"rent holds {left}" in cast.shown("actor")
 
 
-def test_revisions_are_bounded():
-    never = {"why": "Too vague.", "correct": False}
-    model = ScriptedModel(replies=[answer("1"), never, answer("2"), never, answer("3")])
-    out = ask(build(model, [], max_revisions=2))
-
-    assert out["messages"][-1].text == "3"
-    assert "Too vague." in model.requests[2][-1].text
+def test_a_write_that_had_no_effect_is_not_undone():
+    bank = Bank(times=0, undo="withdraw")
+    verdict = {"ok": False, "why": "Rent holds 0.", "changed": False}
+    out = ask(Cast(bank.tools, [calls(pay()), "Paid."], checker=[verdict]).agent)
+    assert (bank.held, "changed nothing" in said(out)) == (0, True)
 
 
-def test_the_same_call_for_ever_stops_and_lists_the_changes():
-    write, runs = make_tool("write")
-    out = ask(build(ScriptedModel(replies=[attempt("lookup", topic="x"), FINE] * 3), [write]))
+@pytest.mark.parametrize("does", [lambda topic: 1 / 0, lambda topic: "Error: no such order"])
+def test_a_write_that_failed_is_neither_checked_nor_undone(does):
+    (write, _), (undo, undone) = make_tool("write", does, undo="undo"), make_tool(name="undo")
+    script = [calls(("lookup", {"topic": "x"})), "It failed."]
+    out = ask(Cast([write, undo], script, checker=[NO]).agent)
+    assert (undone, said(out)) == ([], "It failed.")
 
-    assert (out["status"], runs) == ("stopped", ["x"])
-    assert "changed something: lookup" in out["messages"][-1].text
+
+def test_only_the_writes_that_went_wrong_are_undone_newest_first():
+    bank, script = Bank(), [calls(pay(1), pay(2), pay(4)), "Paid."]
+    ask(Cast(bank.tools, script, checker=[NO, OK, NO]).agent)
+    assert bank.moves == [1, 2, 4, -4, -1]
 
 
-@pytest.mark.parametrize(("effect", "ran"), [("write", ["Zorn"]), ("read", [])])
-def test_an_answer_that_only_talks_of_a_change_is_sent_back(effect, ran):
-    (lookup, _), (change, changes) = make_tool(), make_tool(effect, name="change")
+def test_a_write_may_be_tried_once_more_after_its_undo():
+    bank = Bank(times=10)
+    ask(Cast(bank.tools, [*[calls(pay())] * 3, "No luck."], checker=[TOO_MUCH] * 3).agent)
+    assert bank.moves == [2500, -2500, 2500, -2500]
 
-    def step(tool):
-        attempt = {"call": action(tool, topic="Zorn"), "expect": "it works"}
-        return [{"progress": "On.", "next": attempt}, {"found": "ok", "verdict": "as expected"}]
 
-    done = {"progress": "Done.", "next": {"answer": "I changed it."}}
-    review = {"why": "It says so.", "correct": True, "change_wanted": True}
-    model = ScriptedModel(replies=[*step("lookup"), done, review, *step("change"), done])
-    ask(build(model, [lookup, change]))
-    assert changes == ran
+def test_the_checker_may_ask_for_a_read_but_not_for_a_write():
+    bank = Bank(times=10, read_back=None)
+    write, read = action("withdraw", account="rent", amount=1), action("balance", account="rent")
+    checker = [OK | {"read": write}, OK | {"read": read}, TOO_MUCH]
+    cast = Cast(bank.tools, [calls(pay()), "Paid."], checker=checker)
+    ask(cast.agent)
+
+    assert "rent holds 2500" in cast.shown("checker")
+    assert bank.moves == [2500, -2500]
+
+
+def test_the_checker_cannot_read_for_ever():
+    checker = [*[NO | {"read": action("balance", account="rent")}] * 3, OK]
+    out = ask(Cast(Bank(read_back=None).tools, [calls(pay()), "Paid."], checker=checker).agent)
+    assert (roles(out).count("balance"), said(out)) == (2, "Paid.")
+
+
+def test_an_edited_write_is_checked_as_it_ran():
+    bank = Bank()
+    cast = Cast(
+        bank.tools, [calls(pay(900)), "Paid."], approve_writes=True, checkpointer=InMemorySaver()
+    )
+    ask(cast.agent, config=thread())
+    edit = {"name": "transfer", "args": {"account": "fuel", "amount": 45}}
+    decision = {"decisions": [{"type": "edit", "edited_action": edit}]}
+    out = cast.agent.invoke(Command(resume=decision), thread())
+
+    to_check = cast.models["checker"].requests[0][-1].text
+    assert ("45" in to_check, "900" in to_check, bank.moves) == (True, False, [45])
+    assert tool_steps(out)[-1]["call"]["args"] == {"account": "fuel"}
+
+
+def test_an_undo_needs_approval_and_a_refused_one_is_reported():
+    bank = Bank(times=10)
+    options = {"approve_writes": True, "checkpointer": InMemorySaver()}
+    agent = Cast(bank.tools, [calls(pay()), "Paid."], checker=[TOO_MUCH], **options).agent
+    ask(agent, config=thread())
+    for decision in ("approve", "reject"):
+        out = agent.invoke(Command(resume={"decisions": [{"type": decision}]}), thread())
+    assert (bank.held, "may still stand" in said(out)) == (2500, True)
+
+
+@pytest.mark.parametrize("limits", [Limits(model_calls=3), Limits(tool_calls=2)])
+def test_a_stopped_turn_still_tells_of_a_mismatch(limits):
+    cast = Cast(Bank(times=10).tools, [calls(pay())], checker=[TOO_MUCH], limits=limits)
+    out = ask(cast.agent)
+
+    assert (out["status"], "2500 moved" in said(out)) == ("stopped", True)
+    assert "rent holds" not in said(out)
+
+
+@pytest.mark.parametrize(("verdict", "ending"), [(OK, "Velm."), (TOO_MUCH, "was undone.")])
+def test_a_direct_result_ends_the_turn_unless_there_is_a_mismatch_to_tell(verdict, ending):
+    direct, _ = make_tool()
+    direct.return_direct = True
+    script = [calls(pay()), calls(("lookup", {"topic": "x"})), "Here."]
+    out = ask(Cast([*Bank().tools, direct], script, checker=[verdict]).agent)
+    assert said(out).endswith(ending)
+
+
+@pytest.mark.parametrize("verdict", [OK, TOO_MUCH])
+def test_a_typed_answer_is_a_reply_and_not_a_write(verdict):
+    class Receipt(BaseModel):
+        paid: int
+
+    script = [calls(pay()), calls(("Receipt", {"paid": 250}))]
+    cast = Cast(Bank().tools, script, checker=[verdict], response_format=ToolStrategy(Receipt))
+    out = ask(cast.agent)
+
+    assert (roles(out)[-2:], out["structured_response"]) == (["actor", "critic"], Receipt(paid=250))
+    assert ("2500 moved" in said(out)) == (verdict is TOO_MUCH)
+
+
+def test_a_format_that_middleware_asks_for_outlasts_the_critic():
+    class Held(BaseModel):
+        amount: int
+
+    @wrap_model_call
+    def typed(request, handler):
+        return handler(request.override(response_format=ToolStrategy(Held)))
+
+    script = [calls(BALANCE), calls(("Held", {"amount": 0}))]
+    out = ask(Cast(Bank().tools, script, middleware=[typed]).agent)
+    assert (roles(out)[-1], out["structured_response"]) == ("critic", Held(amount=0))
+
+
+@pytest.mark.parametrize(
+    ("read_back", "error"),
+    [("balanse", "'balanse', is not among"), (["balance"], "is not among"), ("withdraw", '"read"')],
+)
+def test_a_bad_read_back_is_refused_at_build(read_back, error):
+    with pytest.raises(InputError, match=f"read_back of transfer.*{error}"):
+        build(ScriptedModel(), Bank(read_back=read_back).tools)
+
+
+@pytest.mark.parametrize("effects", [("read", "write"), (None, None)])
+def test_the_same_read_after_a_change_is_no_loop(effects):
+    (test, runs), (fix, _) = make_tool(effects[0], name="test"), make_tool(effects[1], name="fix")
+    moves = [("test", "all"), ("fix", "a"), ("test", "all"), ("fix", "b"), ("test", "all")]
+    script = [*(calls((name, {"topic": topic})) for name, topic in moves), "Fixed."]
+    assert (said(ask(Cast([test, fix], script).agent)), len(runs)) == ("Fixed.", 3)
+
+
+# The reply
+
+
+@pytest.mark.parametrize(("most", "final"), [(0, "1"), (1, "2"), (2, "3")])
+def test_revisions_are_bounded(most, final):
+    cast = Cast(Bank().tools, [calls(BALANCE), *"123"], critic=[NO] * 3, max_revisions=most)
+    out = ask(cast.agent)
+
+    assert [m.text for m in out["messages"] if m.type == "ai" and m.text] == [final]
+    assert (NO["why"] in cast.shown("actor")) == bool(most)
+
+
+def test_a_rejected_draft_is_no_partial_answer():
+    script = [calls(BALANCE), "A lie."]
+    out = ask(Cast(Bank().tools, script, critic=[NO], limits=Limits(model_calls=3)).agent)
+    assert (out["status"], "A lie." in said(out)) == ("stopped", False)
+
+
+@pytest.mark.parametrize(
+    ("script", "pieces"),
+    [
+        (["Hello."], ["Hel", "lo."]),
+        ([Reply(calls=[call(*BALANCE)]), "A lie.", NO, "It holds 0."], ["It holds 0."]),
+        ([Reply("Now.", [call(*pay())]), OK, OK, "Paid.", OK], ["Now", ".", "Paid."]),
+    ],
+)
+def test_only_what_the_user_gets_is_streamed_and_only_once(script, pieces, server):
+    server.script = list(script)
+    stream = build(server.model(), Bank().tools).stream(
+        {"messages": ["Hi"]}, stream_mode="messages"
+    )
+    assert [m.text for m, _ in stream if isinstance(m, AIMessage) and m.text] == pieces

@@ -1,14 +1,10 @@
-from archetypes.reflection import Check, Clearance, Reflection, Review, SecondThought
-
-
-def attempt(scene):
-    return {"call": scene.action, "expect": "a city"}
-
+from archetypes.coaching.reflection import Changes, Condition, Kind, Shown
+from archetypes.reflection import Check
 
 PLAYS = {
-    Reflection: lambda s: {"progress": "Going.", "next": s.done if s.acted else attempt(s)},
-    SecondThought: lambda scene: {"next": attempt(scene)},
-    Clearance: lambda scene: {"why": "Asked for.", "safe": True},
-    Check: lambda scene: {"found": "A city.", "verdict": "as expected"},
-    Review: lambda scene: {"why": "Supported.", "correct": True},
+    Check: lambda scene: {"why": "It did that.", "ok": True},
+    Condition: lambda scene: {"condition": None, "bound": None},
+    Changes: lambda scene: {"facts": "It was asked for.", "calls": [scene.action]},
+    Kind: lambda scene: {"kind": "a quantity or an amount"},
+    Shown: lambda scene: {"shown": None},
 }
