@@ -1,175 +1,111 @@
 """Planner-executor: write the whole plan first, then run it without further thought.
 
-A step may use an earlier one's result as `#E1` (ReWOO, arXiv:2305.18323). Those references make
-the plan a graph, so steps that do not need each other run at once (LLMCompiler, arXiv:2312.04511).
+A step may use an earlier one's result as `#E1` (ReWOO, arXiv:2305.18323), and may run once for each
+item of a list. Steps that do not need each other run at once (LLMCompiler, arXiv:2312.04511).
 
-    plan ──▶ execute ⇄ act ──all done──▶ answer ──a fact is missing──▶ replan
-                └──a step failed──▶ replan ──▶ execute
+    plan ──▶ execute ⇄ act ──all done──▶ answer ──something is left──▶ replan
+                └──a step failed, or the plan stops to look──▶ replan ──▶ execute
 
-However long the plan, it costs two model calls. More are needed only to pull an argument out of
-prose, which a smaller model can do, or to replan.
+However many calls the plan makes, it costs two model calls. More are needed only to read an
+argument out of prose, which a smaller model can do, or to plan again.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
-from typing import Literal, Unpack
+from typing import Unpack
 
 from langgraph.types import interrupt
-from pydantic import ConfigDict, Field
 
 from archetypes.kit import (
-    Action,
     Agent,
     AgentGraph,
-    Brief,
-    Decision,
     Model,
     NoUsableReply,
     Options,
     Role,
     Run,
-    Scratch,
     Stop,
     Tools,
     Unusable,
     at_least,
 )
-from archetypes.parts.evidence import is_empty
-from archetypes.parts.references import needs_reading, references_in, substituted
+from archetypes.kit import Step as Traced
+from archetypes.parts.loops import times_seen
+from archetypes.parts.plan_calls import Interpreter
+from archetypes.parts.plan_replies import Filled, Plan, Reply, in_words
+from archetypes.parts.plan_reports import account, items_left, ledger, worth_telling
+from archetypes.parts.plans import Item, Progress
 
 __all__ = ["build"]
 
-ROLES = {name: Role() for name in ("planner", "executor", "writer")}
+PLANNER = """\
+You plan tool calls. Code runs the plan, and then a writer replies to the user from the results. \
+If no call is needed, or you must first ask the user something, or decline, give only an answer.
+- #E1 is the result of step 1 of this turn, #E2 of step 2, and so on. Any JMESPath may follow: \
+#E1.field, #E1[?field > `5` && other == 'text'], #E1[*].field | sum(@). A reference may be a whole \
+argument or stand in text; write {{#E1.field}} if the text after it could be read as part of it. \
+From a result in prose, a reader takes the value that the argument needs.
+- A step with for_each runs once for each item of that list, as #item. Its result is the list of \
+results. Code sees all of a list, even if you are shown only its start.
+- A step with when is skipped if that is false, null or empty. With for_each, it tests each #item.
+- If you must see a result before you can plan the rest, as when you do not know its fields, stop \
+there and set more to true."""
 
+EXECUTOR = """\
+You are given a planned call whose arguments refer to results, as #E1. Rewrite it, with just the \
+name or value that it needs in place of each reference. Keep a reference where the whole result is \
+meant, and keep #item. If the value is not in the results, give null."""
 
-class Step(Action):
-    model_config = ConfigDict(json_schema_extra={"action": "planned"})
+WRITER = """\
+The calls that were planned for the user's last message have run. Reply to the user from their \
+results. Say plainly what was done, and what failed or was not found."""
 
-    def placeholders(self) -> Collection[str]:
-        return [name for name, value in self.args.items() if references_in(value)]
-
-
-class Plan(Decision):
-    parts: list[Brief] = Field([], description="what one step finds or does, in a few words")
-    steps: list[Step]
-
-    def __str__(self) -> str:
-        return "; ".join(self.parts)
-
-
-class Filled(Decision):
-    call: Action | None
-
-    def __str__(self) -> str:
-        return f"Filled in: {self.call or 'the results do not hold the value'}"
-
-
-class Join(Decision):
-    thought: Brief = Field("", description="under 25 words: what you know, and what is missing")
-    fact_missing: bool = False
-    answer: str = Field(description="the final answer", min_length=1)
-
-
-class State(Scratch):
-    steps: dict[int, Step] = {}  # by number; a replan numbers its steps on from the last
-    results: dict[int, str] = {}
-    failures: dict[int, str] = {}
-    running: list[int] = []
-    missing: str = ""  # a fact that the last plan did not find
-    replans: int = 0
-    latest_plan_starts: int = 1
-    edit_problem: str | None = None
-
-    @property
-    def waiting(self) -> list[int]:
-        return [n for n in self.steps if n not in self.results and n not in self.failures]
-
-    def outcomes(self, numbers: Collection[int] | None = None, labelled: bool = True) -> str:
-        ended = self.results | {n: f"FAILED: {why}" for n, why in self.failures.items()}
-        shown = sorted(ended if numbers is None else numbers)
-        return "\n".join(f"{f'#E{n} = ' * labelled}{self.steps[n]}\n{ended[n]}" for n in shown)
-
-    def partial_answer(self) -> str:
-        return self.outcomes()[-2000:]
-
-
-PLAN = """\
-Plan the tool calls. Get facts from the tools, never from memory, one fact a step. Where a step \
-needs what an earlier one finds, write #E1 for step 1's result, #E2 for step 2's, and so on."""
-
-EXAMPLES = [
-    (
-        "(Example) How old is the architect of the Osk library?",
-        '{"parts": ["who is the architect", "how old is #E1"], "steps": ['
-        '{"tool": "search", "args": {"query": "Osk library"}}, '
-        '{"tool": "search", "args": {"query": "#E1 age"}}]}',
-    ),
-    (
-        "(Example) What do two lamps and a desk cost?",
-        '{"parts": ["lamp", "desk", "the total"], "steps": ['
-        '{"tool": "search", "args": {"query": "lamp"}}, '
-        '{"tool": "search", "args": {"query": "desk"}}, '
-        '{"tool": "calculator", "args": {"expression": "2 * #E1 + #E2"}}]}',
-    ),
-]
+ROLES = {
+    "planner": Role(PLANNER, Plan),
+    "executor": Role(EXECUTOR, Filled),
+    "writer": Role(WRITER, Reply),
+}
 
 REPLAN = """\
-{outcomes}
-
-{trouble}
-Plan only the steps that are still needed; your first will be #E{next}. Use the names and values \
-found above. If nothing more can be done, give no steps."""
-
-FILL = """\
-{outcomes}
-
-Rewrite this call, replacing each #E reference by just the name or value that it needs from those \
-results: {step}
-Keep a reference where the whole result is meant. If the value is not there, give null."""
-
-ANSWER = """\
-{outcomes}
-
-Now give the final answer to: {question}"""
-
-JOIN = """\
-{outcomes}
-
-The question: {question}
-Some results may be about other things. Do they state every fact that the answer needs?"""
+{ledger}
+{missing}
+Plan only what is left, or answer. Steps not yet run are dropped; your first will be #E{next}."""
+SAME_LOOKS = 10
 
 
-async def plan(state: State, run: Run, *, approve: bool) -> Literal["approve_plan", "execute"]:
-    """Writes every step at once. Code checks the plan before any of it runs."""
-    adopt(state, run, await ask_for_plan(state, run))
-    return "approve_plan" if approve and state.waiting else "execute"
+class State(Progress):
+    more: bool = False  # the plan stops to look
+    missing: str = ""  # what the writer found to be left
+    setback: str = ""  # a failure that no new plan has taken up
+    replans: int = 0
+    edit_problem: str | None = None
+
+    def work_done(self, steps: Sequence[Traced]) -> str:
+        self.file_from(steps)
+        return account(self)
 
 
-async def ask_for_plan(state: State, run: Run, news: str = "") -> Plan:
-    fits = partial(check, state, run)
-    return await run.ask(
-        "planner",
-        news,
-        reply=Plan,
-        prompt=PLAN,
-        examples=EXAMPLES,
-        check=fits,
-        thread="dialogue",
-    )
+async def plan(state: State, run: Run, *, then: str, news: str = "") -> str:
+    """Writes every step at once, or answers. Code checks the plan before any of it runs."""
+    new: Plan = await run.ask("planner", news, check=partial(check, state, run), fold=True)
+    if not new.steps and new.answer:
+        return end(state, run, new.answer)
+    state.more, state.missing = new.more and bool(new.steps), ""
+    adopt(state, run, new)
+    check_limit(state, run)
+    return then if new.steps else "execute"
 
 
-async def approve_plan(state: State, run: Run) -> Literal["approve_plan", "execute", "finish"]:
+async def approve_plan(state: State, run: Run) -> str:
     """Waits for a person's "approve", "reject", or a list of steps to run instead."""
-    steps = [state.steps[number].model_dump() for number in state.waiting]
+    steps = [state.steps[number].model_dump(exclude_none=True) for number in state.waiting]
     verdict = interrupt({"plan": steps, "problem": state.edit_problem})
     state.edit_problem = None
     if verdict == "reject":
-        return run.end("The plan was rejected, so it did not run.", "stopped", "plan rejected")
+        return end(state, run, "The plan was rejected, so it did not run.", "plan rejected")
     if verdict != "approve":
         try:
-            edited = run.validate(Plan, {"steps": verdict})
-            check(state, run, edited)
+            check(state, run, edited := run.validate(Plan, {"steps": verdict}))
         except Unusable as problem:
             state.edit_problem = str(problem)
             return "approve_plan"
@@ -177,137 +113,106 @@ async def approve_plan(state: State, run: Run) -> Literal["approve_plan", "execu
     return "execute"
 
 
-async def execute(state: State, run: Run) -> Literal["act", "replan", "answer"]:
+async def execute(state: State, run: Run) -> str:
     """Files the last results, and starts every step whose inputs are now there."""
-    failures_before = len(state.failures)
-    for number, result in zip(state.running, run.results, strict=False):
-        (state.results if result["ok"] else state.failures)[number] = result["result"] or ""
-    state.running = []
-    if len(state.failures) > failures_before:
-        return "replan"
-    needs, waiting = dependencies(state.steps, run), state.waiting
-    ready = [number for number in waiting if needs[number].isdisjoint(waiting)]
-    if not ready:
-        return "answer"
-    actions = await run.together(fill_in(state, run, number) for number in ready)
-    if len(state.failures) > failures_before:
-        return "replan"
-    state.running = ready
-    run.call([action for action in actions if action])
-    return "act"
+    if stuck := [n for n in state.file(run.results) if not state.can_go_on_without(n)]:
+        return set_back(state, run, stuck[-1])
+    if not (ready := state.ready(run.tools)):
+        return "replan" if state.more else "answer"
+    interpreter = check_limit(state, run)
+    filled = await run.together(fill_in(state, run, interpreter, number) for number in ready)
+    if stuck := [number for number in ready if number in state.failures]:
+        return set_back(state, run, stuck[-1])
+    if not (calls := state.start(dict(zip(ready, filled, strict=True)))):
+        return "execute"
+    state.sent(run.call(calls))
+    is_direct = all(getattr(run.tools.get(call.tool), "return_direct", False) for call in calls)
+    is_last = state.waiting == state.running and not state.more
+    is_batch = any(map(state.is_batch, state.running))
+    return "deliver" if is_direct and is_last and not (is_batch or items_left(state)) else "act"
 
 
-async def fill_in(state: State, run: Run, n: int) -> Action | None:
-    """The step's call with its references replaced: by code if it can, else by the executor."""
-    step = state.steps[n]
-    args = step.args
+async def fill_in(state: State, run: Run, interpreter: Interpreter, number: int) -> list[Item]:
+    """The step's calls. Code fills in the references, unless one must be read out of prose."""
+    step = state.steps[number]
     try:
-        if empty := [m for m in references_in(args) if is_empty(state.results[m])]:
-            raise Unusable(f"it needs #E{min(empty)}, which found nothing")
-        if needs_reading(args, state.results):
-            prompt = FILL.format(outcomes=state.outcomes(references_in(args)), step=step)
-            filled = await run.ask(
-                "executor",
-                prompt,
-                reply=Filled,
-                shape_last=True,
-                tools=[step.tool],
-                thread="dialogue",
+        args, chosen = step.args, interpreter.chosen(step)
+        if chosen and interpreter.needs_a_reader(step):
+            needed = sorted(step.needs("args"))
+            task = f"{ledger(state, needed)}\nThe call, #E{number}: {step.as_call()}"
+            shown = state.calls_of(needed)
+            read: Filled = await run.ask(
+                "executor", task, results=shown, tools=[step.tool], fold=True
             )
-            if filled.call is None:
-                raise Unusable("the earlier results do not hold the value that it needs")
-            # The other arguments stay as they were planned, and perhaps approved.
-            args = args | {k: v for k, v in filled.call.args.items() if k in step.placeholders()}
-        call = Action(tool=step.tool, args=substituted(args, state.results))
-        return run.validate(Action, call.model_dump()) if references_in(step.args) else call
+            args = read.arguments_of(step)
+        return interpreter.items(step, args, chosen)
     except Unusable as problem:
-        state.failures[n] = str(problem)
-        return None
+        state.give_up(number, str(problem))
+        return []
 
 
-async def replan(
-    state: State, run: Run, *, approve: bool, max_replans: int
-) -> Literal["approve_plan", "execute"]:
-    """Plans what is left after a failed step or a missing fact, and keeps what has finished."""
-    if state.missing:
-        trouble, state.missing = state.missing, ""
+async def replan(state: State, run: Run, *, then: str, max_replans: int) -> str:
+    """Plans the rest, with every result so far in view. What has finished is kept."""
+    steps = ledger(state, state.steps)
+    news = REPLAN.format(ledger=steps, missing=state.missing, next=state.next_number)
+    state.replans += bool(state.setback or state.missing)
+    if state.replans > max_replans:
+        why = f"the limit max_replans={max_replans} was reached"
+    elif times_seen(run, (result["call"] for result in run.results)) >= SAME_LOOKS:
+        why = f"the planner made the same call {SAME_LOOKS} times, with the same result"
     else:
-        number, why = list(state.failures.items())[-1]
-        trouble = f"A step failed: #E{number} = {state.steps[number]} gave: {why}"
-        run.note(trouble)
-    if state.replans >= max_replans:
-        raise Stop(f"the limit max_replans={max_replans} was reached. {trouble}")
-    state.replans += 1
-    news = REPLAN.format(outcomes=state.outcomes(), trouble=trouble, next=first_free_number(state))
-    try:
-        new = await ask_for_plan(state, run, news)
-    except NoUsableReply as problem:
-        raise Stop(f"{problem}. {trouble}") from None
-    if all(step in [state.steps[n] for n in state.results] for step in new.steps):
-        new.steps = []  # their results are already here
-    adopt(state, run, new)
-    return "approve_plan" if approve and state.waiting else "execute"
+        try:
+            return await plan(state, run, then=then, news=news)
+        except NoUsableReply as problem:
+            why = str(problem)
+    # The reason may quote a tool's error, and the reply may not.
+    reason = "; ".join(filter(None, [why, state.setback]))
+    return end(state, run, f"Stopped before a full answer: {why}.", reason)
 
 
-async def answer(state: State, run: Run, *, max_replans: int) -> Literal["replan", "finish"]:
-    """Answers from the results, or names the fact that the look-ups missed."""
-    # Without the labels, which a small model would give as its answer.
-    known = {"outcomes": state.outcomes(labelled=False), "question": run.question}
-    latest = [step for n, step in state.steps.items() if n >= state.latest_plan_starts]
-    only_read = latest and all(run.effect(step.tool) == "read" for step in latest)
-    if only_read and state.replans < max_replans:
-        join = await run.ask(
-            "writer", JOIN.format(**known), reply=Join, shape_last=True, thread="dialogue"
-        )
-        if not join.fact_missing:
-            return run.end(join.answer)
-        state.missing = join.thought or "A fact is still missing."
+async def answer(state: State, run: Run, *, max_replans: int) -> str:
+    """Replies from the results, or says what the plan has left undone."""
+    ask = partial(run.ask, "writer", ledger(state, worth_telling(state)), fold=True)
+    fell_short = state.setback or items_left(state)
+    if fell_short or state.replans >= max_replans or state.latest_plan_starts not in state.steps:
+        return end(state, run, in_words(await ask(reply=str, streams=not fell_short)))
+    reply: Reply = await ask()
+    if reply.unfinished:
+        state.missing = reply.why or "A fact is still missing."
         return "replan"
-    text = await run.ask("writer", ANSWER.format(**known).strip(), thread="dialogue")
-    if state.failures and not latest:  # nothing was planned to make the failure good
-        last = max(state.failures)
-        return run.end(text, "unanswered", f"step #E{last} failed: {state.failures[last]}")
-    return run.end(text)
-
-
-def first_free_number(state: State) -> int:
-    return max([*state.results, *state.failures], default=0) + 1
-
-
-def with_plan(state: State, new: Plan) -> dict[int, Step]:
-    """The steps that have ended, and the new ones in place of those that were waiting."""
-    ended = {n: step for n, step in state.steps.items() if n not in state.waiting}
-    return ended | dict(enumerate(new.steps, first_free_number(state)))
-
-
-def adopt(state: State, run: Run, new: Plan) -> None:
-    state.steps, state.latest_plan_starts = with_plan(state, new), first_free_number(state)
-    run.note(plan=[f"#E{number} = {state.steps[number]}" for number in state.waiting])
-
-
-def dependencies(steps: dict[int, Step], run: Run) -> dict[int, set[int]]:
-    """A step waits for those it refers to. A write also keeps its place among all the others."""
-    writes = {n for n, step in steps.items() if run.effect(step.tool) != "read"}
-    return {
-        n: references_in(step.args) | {m for m in steps if m < n and writes & {m, n}}
-        for n, step in steps.items()
-    }
+    return end(state, run, reply.answer)
 
 
 def check(state: State, run: Run, new: Plan) -> None:
-    """Before anything runs. Tools and arguments were checked when the steps were parsed."""
-    steps = with_plan(state, new)
-    written = [state.steps[n] for n in state.results if run.effect(state.steps[n].tool) != "read"]
-    for step in new.steps:
-        if step in written:
-            raise Unusable(f"{step} is already done")
-        if missing := references_in(step.args) - (steps.keys() - state.failures.keys()):
-            raise Unusable(f"{step} refers to #E{min(missing)}, which has no result")
-    try:
-        TopologicalSorter(dependencies(steps, run)).prepare()
-    except CycleError as cycle:
-        loop = " needs ".join(f"#E{number}" for number in reversed(cycle.args[1]))
-        raise Unusable(f"the steps form a cycle: {loop}") from None
+    state.check(new.steps, run.tools, is_retry=bool(state.setback))
+
+
+def check_limit(state: State, run: Run) -> Interpreter:
+    """Half a batch is worse than none, so a plan stops as soon as it is known not to fit."""
+    interpreter = Interpreter(state, run.tools)
+    if (needed := interpreter.calls_needed()) > (left := run.tool_calls_left):
+        raise Stop(f"the plan needs {needed} more calls, and the limit tool_calls leaves {left}")
+    return interpreter
+
+
+def adopt(state: State, run: Run, new: Plan) -> None:
+    run.note(plan=state.adopt(new.steps, run.tools))
+    if new.steps:
+        state.setback = ""
+
+
+def set_back(state: State, run: Run, number: int) -> str:
+    state.setback = f"step #E{number} failed: {state.failures.get(number, 'some of its items did')}"
+    run.note(state.setback)
+    return "replan"
+
+
+def end(state: State, run: Run, text: str, stopped_by: str = "") -> str:
+    """Whatever the model says, code tells the user which items of a batch were not done."""
+    if not (reason := stopped_by or items_left(state) or state.setback):
+        return run.end(text)
+    text = f"{text}\n\n{account(state)}".strip()
+    return run.end(text, "stopped" if stopped_by else "unanswered", reason)
 
 
 def build(
@@ -319,23 +224,33 @@ def build(
     review_plan: bool = False,
     **options: Unpack[Options],
 ) -> Agent:
-    """Builds a planner-executor. It takes the arguments of `create_agent`, `limits`, and these.
+    """Builds a planner-executor. It takes the arguments that all archetypes share, and these.
 
     Args:
-        executor_model: Pulls arguments out of earlier results. The default is `model`.
-        max_replans: How often a failed step or a missing fact may lead to a new plan.
+        executor_model: The model of the role `executor`, which reads arguments out of prose.
+        max_replans: How often a failed step or unfinished work may lead to a new plan. A plan that
+            stops to look does not count.
         review_plan: Interrupts with each plan before it runs. Needs a checkpointer.
     """
     at_least(0, max_replans=max_replans)
-    ways = ["approve_plan", "execute"] if review_plan else ["execute"]
     if executor_model:
         options["roles"] = {"executor": executor_model, **(options.get("roles") or {})}
-    graph = AgentGraph("planner_executor", model, tools, options, roles=ROLES, state=State)
-    graph.add_node(plan, to=ways, approve=review_plan)
+    coaching = "archetypes.coaching.planner_executor:COACHES"
+    graph = AgentGraph(
+        "planner_executor", model, tools, options, roles=ROLES, state=State, coaching=coaching
+    )
+    then = "approve_plan" if review_plan else "execute"
+    after_planning = list(dict.fromkeys([then, "execute", "finish"]))
+    # A `return_direct` result ends the turn only if the plan has nothing else to do or to tell.
+    deliver = ["deliver"] if any(tool.return_direct for tool in graph.tools.values()) else []
+
+    graph.add_node(plan, to=after_planning, then=then)
     if review_plan:
-        graph.add_node(approve_plan, to=["approve_plan", "execute", "finish"])
-    graph.add_node(execute, to=["act", "replan", "answer"])
-    graph.add_tools("act", to="execute")
-    graph.add_node(replan, to=ways, approve=review_plan, max_replans=max_replans)
+        graph.add_node(approve_plan, to=after_planning)
+    graph.add_node(execute, to=["act", *deliver, "execute", "replan", "answer"])
+    graph.add_tools("act", to="execute", return_direct=False, keep_data=True)
+    if deliver:
+        graph.add_tools("deliver", to="execute")
+    graph.add_node(replan, to=after_planning, then=then, max_replans=max_replans)
     graph.add_node(answer, to=["replan", "finish"], max_replans=max_replans)
     return graph.compile()

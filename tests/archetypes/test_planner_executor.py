@@ -1,14 +1,18 @@
 import json
 import threading
+from itertools import count
 
 import pytest
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
+from archetypes import ModelError
+from archetypes.kit import Role
 from archetypes.models import ScriptedModel
-from archetypes.planner_executor import build
-from tests.support.agents import action, ask, make_tool, sync_and_async, thread, tool_steps
+from archetypes.planner_executor import ROLES, build
+from tests.support.agents import FACT, action, ask, make_tool, sync_and_async, thread, tool_steps
 
 
 @tool
@@ -23,6 +27,10 @@ DONE = {"answer": "Done."}
 
 def plan(*steps):
     return {"steps": list(steps)}
+
+
+def sent(request):
+    return "\n".join(f"{m.text} {getattr(m, 'tool_calls', '')}" for m in request)
 
 
 def look(topic, name="lookup"):
@@ -50,7 +58,8 @@ def test_a_field_needs_no_model_and_prose_goes_to_the_executor():
     out = ask(build(planner, [lookup], executor_model=executor))
 
     assert sorted(runs[2:]) == ["born Темур", "id 6, order #12"]
-    assert "некий Темур" in executor.requests[0][-1].text
+    assert "некий Темур" in sent(executor.requests[0])
+    assert "ids" not in sent(executor.requests[0])
     assert out["usage"]["model_calls"] == 3
 
 
@@ -62,6 +71,15 @@ def test_a_field_needs_no_model_and_prose_goes_to_the_executor():
         (action("add", a="#E1"), "b: Field required"),
         (look("#E9"), "#E9, which has no result"),
         (look("#E2"), "cycle"),
+        (look("#E1[?days > 30]"), "not valid JMESPath"),
+        (look("in #E1[?days > `30` text"), "not valid JMESPath"),
+        (look("#E1 | count(@)"), "no function count"),
+        (look("#item.id"), "for_each step"),
+        (look("x") | {"for_each": "#item"}, "for_each step"),
+        (look("x") | {"for_each": "invoices"}, "must be a list"),
+        (look("x") | {"for_each": "#E7"}, "#E7, which has no result"),
+        (look("x") | {"when": "#E1.total >"}, "not valid JMESPath"),
+        (look("x") | {"when": "late"}, "must test a reference"),
     ],
 )
 def test_a_plan_is_checked_before_anything_runs(bad, told):
@@ -88,7 +106,7 @@ def test_a_replan_names_the_failure_and_keeps_what_finished():
     out = ask(build(model, [write]))
 
     assert (runs, out["status"]) == (["a", "b", "after did-a"], "answered")
-    assert "FAILED: Error: ValueError: b is locked" in model.requests[1][-1].text
+    assert "b is locked" in sent(model.requests[1])
     assert "already done" in model.requests[2][-1].text
 
 
@@ -102,13 +120,16 @@ def test_a_failure_that_is_never_made_good_is_named(replies, status):
     assert out["status"] == status
     assert "#E" in out["reason"]
     assert "b is locked" in out["reason"]
+    assert "did-a" not in out["messages"][-1].text
+    assert "ValueError" not in out["messages"][-1].text
 
 
-MISSING = {"thought": "The mayor is not named.", "fact_missing": True, "answer": "Unknown."}
+MISSING = {"why": "The mayor is not named.", "unfinished": True}
 
 
-def test_a_missing_fact_leads_to_a_new_plan():
-    lookup, runs = make_tool()
+@pytest.mark.parametrize("effect", ["read", "write", None])
+def test_unfinished_work_leads_to_a_new_plan(effect):
+    lookup, runs = make_tool(effect)
     model = ScriptedModel(replies=[plan(look("town")), MISSING, plan(look("mayor")), DONE])
     out = ask(build(model, [lookup]))
     assert (runs, out["messages"][-1].text) == (["town", "mayor"], "Done.")
@@ -145,8 +166,8 @@ def test_the_plan_can_be_shown_and_edited(mode, verdict, ran):
     assert (runs, out["status"]) == (ran, "answered" if ran else "stopped")
 
 
-def run_plan(tools, *replies):
-    return ask(build(ScriptedModel(replies=list(replies)), tools))
+def run_plan(tools, *replies, **options):
+    return ask(build(ScriptedModel(replies=list(replies)), tools, **options))
 
 
 @pytest.mark.parametrize("text", ["#E1E1E1", "#E6E6FA", "ticket #E1042"])
@@ -171,9 +192,9 @@ def test_the_executor_changes_only_the_arguments_that_hold_a_reference():
 
 @pytest.mark.parametrize("nothing", ["No results.", "null", ""])
 def test_a_step_that_found_nothing_is_not_passed_on_as_a_value(nothing):
-    (lookup, _), (send, sent) = make_tool(does=lambda topic: nothing), make_tool(name="send")
+    (lookup, _), (send, sends) = make_tool(does=lambda topic: nothing), make_tool(name="send")
     out = run_plan([lookup, send], plan(look("a"), look("#E1", "send")), plan(), "I could not.")
-    assert (sent, out["status"]) == ([], "unanswered")
+    assert (sends, out["status"]) == ([], "unanswered")
 
 
 def test_a_failure_is_not_made_good_by_another_step_of_its_own_plan():
@@ -182,8 +203,138 @@ def test_a_failure_is_not_made_good_by_another_step_of_its_own_plan():
     assert (out["status"], out["reason"][:15]) == ("unanswered", "step #E1 failed")
 
 
-def test_a_replan_of_nothing_but_finished_steps_runs_nothing():
+@pytest.mark.parametrize("small_model", [False, True])
+def test_a_greeting_costs_one_call(small_model):
     lookup, runs = make_tool()
-    out = run_plan([lookup], plan(look("a")), MISSING, plan(look("a")), "Done.")
-    assert out["status"] == "answered"
+    out = run_plan([lookup], {"answer": "Здравствуйте!"}, small_model=small_model)
+    assert (out["status"], out["messages"][-1].text, runs) == ("answered", "Здравствуйте!", [])
+    assert out["usage"]["model_calls"] == 1
+
+
+@pytest.mark.parametrize("max_replans", [0, 2])
+@pytest.mark.parametrize("reply", ["It is Velm.", {"answer": "It is Velm."}])
+def test_the_writer_may_reply_in_words_or_in_json(reply, max_replans):
+    out = run_plan([make_tool()[0]], plan(look("a")), reply, max_replans=max_replans)
+    assert (out["messages"][-1].text, out["usage"]["model_calls"]) == ("It is Velm.", 2)
+
+
+@pytest.mark.parametrize("small_model", [False, True])
+def test_every_role_takes_its_own_prompt_and_sees_the_dialogue(small_model):
+    roles = {name: Role(prompt=f"You are the {name}.") for name in ROLES}
+    replies = [plan(look("a"), look("#E1")), {"call": look("Velm")}, DONE]
+    model = ScriptedModel(replies=replies)
+    options = {"roles": roles, "system_prompt": "Be brief.", "small_model": small_model}
+    dialogue = [("user", "Who rules Zorn?"), ("assistant", "Shall I look?"), ("user", "yes")]
+    out = build(model, [make_tool()[0]], **options).invoke({"messages": dialogue})
+
+    assert [step["role"] for step in out["steps"] if step["role"]] == list(ROLES)
+    for name, request in zip(ROLES, model.requests, strict=True):
+        assert f"You are the {name}." in request[0].text
+        assert ROLES[name].prompt not in request[0].text
+        assert "Be brief." in request[0].text
+        assert "Shall I look?" in sent(request)
+    assert ("Osk" in sent(model.requests[0])) == small_model
+
+
+@pytest.mark.parametrize("effect", ["read", "write", None])
+def test_a_plan_stops_to_look_and_that_is_no_replan(effect):
+    lookup, runs = make_tool(effect)
+    model = ScriptedModel(replies=[plan(look("a")) | {"more": True}, plan(look("b")), "Done."])
+    out = ask(build(model, [lookup], max_replans=0))
+
+    assert (runs, out["status"]) == (["a", "b"], "answered")
+    assert FACT in sent(model.requests[1])
+    assert model.requests[1][0].text == model.requests[0][0].text
+
+
+def test_a_job_is_polled_but_not_for_ever():
+    answers = iter(["running"] * 3 + ["ready"])
+    poll = plan(look("job")) | {"more": True}
+    lookup, _ = make_tool(does=lambda topic: next(answers))
+    assert run_plan([lookup], *[poll] * 4, DONE)["status"] == "answered"
+    assert "same call" in run_plan([make_tool()[0]], *[poll] * 20)["reason"]
+
+
+def test_an_unmarked_next_page_runs_again_when_the_planner_insists():
+    pages = count(1)
+    lookup, runs = make_tool(None, lambda topic: f"page {next(pages)}")
+    out = run_plan([lookup], *[plan(look("next")) | {"more": True}] * 4, DONE)
+    assert (len(runs), out["status"]) == (3, "answered")
+
+
+@pytest.mark.parametrize("effects", [("read", "write"), (None, None), (None, "write")])
+@pytest.mark.parametrize("at_once", [True, False])
+def test_the_same_read_after_a_change_runs_again(effects, at_once):
+    (balance, reads), (pay, _) = make_tool(effects[0]), make_tool(effects[1], name="pay")
+    steps = [look("mine"), look("Ada", "pay"), look("mine")]
+    plans = [plan(*steps)] if at_once else [plan(step) | {"more": True} for step in steps]
+    assert run_plan([balance, pay], *plans, DONE)["status"] == "answered"
+    assert reads == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("small_model", [False, True])
+def test_an_edited_call_is_shown_as_it_ran(small_model):
+    lookup, runs = make_tool("write", lambda topic: "paid")
+    model = ScriptedModel(replies=[plan(look("900")), "Done."])
+    options = {"approve_writes": True, "checkpointer": InMemorySaver(), "small_model": small_model}
+    agent = build(model, [lookup], **options)
+    ask(agent, config=thread())
+    edit = {"type": "edit", "edited_action": {"name": "lookup", "args": {"topic": "45"}}}
+    agent.invoke(Command(resume={"decisions": [edit]}), thread())
+
+    assert runs == ["45"]
+    assert 'lookup({"topic": "45"})' in model.requests[1][-1].text
+    assert "900" not in model.requests[1][-1].text.split("Tool response")[-1]
+
+
+@pytest.mark.parametrize("small_model", [False, True])
+def test_an_image_reaches_the_writer(small_model):
+    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
+    lookup, _ = make_tool(does=lambda topic: [{"type": "text", "text": "A map."}, image])
+    model = ScriptedModel(replies=[plan(look("a")), DONE])
+    ask(build(model, [lookup], small_model=small_model))
+    assert any(image in m.content for m in model.requests[1] if isinstance(m.content, list))
+
+
+def test_return_direct_ends_the_turn_only_at_the_end_of_the_plan():
+    (page, _), (send, sends) = make_tool(does=lambda topic: "ж" * 36_000), make_tool(name="send")
+    page.return_direct = True
+    out = run_plan([page, send], plan(look("a")))
+    assert (out["status"], out["messages"][-1].text) == ("answered", "ж" * 36_000)
+
+    later = look("b", "send") | {"when": "#E1"}
+    page.func = lambda topic: "ok"
+    assert run_plan([page, send], plan(look("a"), later), DONE)["messages"][-1].text == "Done."
+    assert sends == ["b"]
+    each = look("#item") | {"for_each": ["a", "b"]}
+    assert run_plan([page], plan(each), DONE)["messages"][-1].text == "Done."
+
+
+def test_an_approval_counts_only_for_the_plan_that_it_was_given_for():
+    """In a subgraph, LangGraph gives the parent's last bare answer to the next question too."""
+    lookup, runs = make_tool("write")
+    replies = [plan(look("a")) | {"more": True}, RuntimeError("down"), plan(look("b")), DONE]
+    parent = StateGraph(MessagesState)
+    parent.add_node("agent", build(ScriptedModel(replies=replies), [lookup], review_plan=True))
+    parent.add_edge(START, "agent")
+    graph = parent.compile(checkpointer=InMemorySaver())
+    ask(graph, config=thread())
+    with pytest.raises(ModelError):
+        graph.invoke(Command(resume="approve"), thread())
+
+    assert graph.invoke(None, thread())["__interrupt__"][0].value["plan"] == [look("b")]
     assert runs == ["a"]
+
+
+def test_a_small_model_that_copies_its_last_plan_runs_nothing():
+    lookup, runs = make_tool()
+    missing = {"fact_missing": True, "answer": "Unknown."}
+    out = run_plan([lookup], plan(look("a")), missing, plan(look("a")), "Done.", small_model=True)
+    assert (out["status"], runs) == ("answered", ["a"])
+
+
+@pytest.mark.parametrize(("small_model", "status"), [(False, "answered"), (True, "unanswered")])
+def test_an_answer_after_empty_look_ups_is_doubted_only_in_a_small_model(small_model, status):
+    lookup, _ = make_tool(does=lambda topic: "No results.")
+    out = run_plan([lookup], plan(look("a")), DONE, small_model=small_model)
+    assert (out["status"], out["messages"][-1].text) == (status, "Done.")

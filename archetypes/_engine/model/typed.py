@@ -18,6 +18,7 @@ from archetypes.kit.tools import parameters_of
 
 # Bounds that some servers cannot compile to a grammar. The prompt lists them, and they are checked.
 _NOT_FOR_GRAMMARS = {"pattern", "maxLength", "maxItems", "format", "description", "default"}
+_LOOKS_TYPED = re.compile(r'\A\s*(\{|```|<|Action:)|"(answer|tool|name)"\s*:')
 
 
 @cache
@@ -32,7 +33,10 @@ def json_schema(decision: type[Decision], tools: Collection[BaseTool]) -> dict[s
 
     def tighten(schema: dict[str, Any]) -> dict[str, Any]:
         if "action" in schema:
-            choices = [_call_schema(tool, schema["action"] == "planned") for tool in tools]
+            planned = schema["action"] == "planned"
+            if tools and (further := _further_fields(schema)):
+                return _calls_with({k: tighten(v) for k, v in further.items()}, tools, planned)
+            choices = [_call_schema(tool, planned) for tool in tools]
             return {"anyOf": choices} if len(choices) > 1 else (choices or [{"type": "null"}])[0]
         tight = {k: v for k, v in schema.items() if k not in ("title", "description", "default")}
         if "anyOf" in schema:
@@ -68,6 +72,22 @@ def _call_schema(tool: BaseTool, planned: bool) -> dict[str, Any]:
     return _object({"tool": {"type": "string", "enum": [tool.name]}, "args": arguments})
 
 
+def _further_fields(action: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a subclass of `Action` adds."""
+    return {k: v for k, v in action["properties"].items() if k not in ("tool", "args")}
+
+
+def _calls_with(
+    further: dict[str, Any], tools: Collection[BaseTool], planned: bool
+) -> dict[str, Any]:
+    """One object for all tools, so that the further fields are not repeated for each of them."""
+    each = (_call_schema(tool, planned)["properties"]["args"] for tool in tools)
+    arguments = list({json.dumps(schema): schema for schema in each}.values())
+    name = {"type": "string", "enum": [tool.name for tool in tools]}
+    args = {"anyOf": arguments} if len(arguments) > 1 else arguments[0]
+    return _object({"tool": name, **further, "args": args}) | {"required": ["tool", "args"]}
+
+
 def _for_grammar(schema: Any) -> Any:
     if isinstance(schema, list):
         return [_for_grammar(option) for option in schema]
@@ -90,7 +110,9 @@ def outline(decision: type[Decision]) -> str:
     def draw(schema: Mapping[str, Any], hint: str) -> str:
         hint = schema.get("description", hint)
         if "action" in schema:
-            return '{"tool": <name>, "args": {...}}'
+            further = _further_fields(schema).items()
+            optional = (f'"{k}": <optional: {v.get("description", k)}>, ' for k, v in further)
+            return '{"tool": <name>, ' + "".join(optional) + '"args": {...}}'
         if "anyOf" in schema:
             return " or ".join(draw(option, hint) for option in schema["anyOf"])
         if "items" in schema:
@@ -114,6 +136,10 @@ def read_decision(decision: type[D], reply: AIMessage, context: dict[str, Any]) 
     """Finds the decision in a tool call or in the text, whichever way the model gave it."""
     candidates = [call["args"] for call in reply.tool_calls] + json_objects(reply.text)
     problem = Unusable("it holds no JSON object")
+    # A decision may name a field that a reply in plain words is taken for.
+    field = getattr(decision, "words_go_to", None)
+    if field and not reply.tool_calls and not _LOOKS_TYPED.search(reply.text):
+        candidates = [{field: reply.text}]
     for data in reversed(candidates):
         try:
             return validate(decision, data, context)

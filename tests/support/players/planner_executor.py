@@ -1,6 +1,15 @@
-from archetypes.planner_executor import Join, Plan
+from archetypes.coaching import planner_executor as coached
+from archetypes.parts.plan_replies import Plan, Reply
+
+
+def plan(scene):
+    has_failed = scene.failed or "FAILED: " in str(scene.messages[-1].get("content"))
+    return {"steps": [] if has_failed else [scene.action]}
+
 
 PLAYS = {
-    Plan: lambda scene: {"steps": [] if "A step failed" in str(scene.messages) else [scene.action]},
-    Join: lambda scene: scene.done,
+    Plan: plan,
+    coached.Plan: plan,
+    Reply: lambda scene: scene.done,
+    coached.Join: lambda scene: scene.done,
 }

@@ -1,0 +1,199 @@
+"""The interpreter alone, held against the JMESPath library and against plain Python."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from random import Random
+
+import jmespath
+import pytest
+from langchain_core.tools import StructuredTool
+
+from archetypes.kit import Unusable
+from archetypes.kit.steps import new_step
+from archetypes.parts.plan_calls import Interpreter
+from archetypes.parts.plans import Progress, Step
+from archetypes.parts.records import as_data
+from archetypes.parts.references import Evaluator, filled, is_true, references_in
+
+ANYTHING = {"type": "object", "properties": {"value": {}}}
+TOOLS = {
+    effect: StructuredTool(name=effect, args_schema=ANYTHING, metadata={"effect": effect})
+    for effect in ("read", "write")
+}
+WORDS = ["Уфа", "#E1", "#item.id", "{{#E2}}", "a b", "it's", '"', "]", "`1`", "", "\\"]
+PATHS = [
+    "[0].id",
+    "[-1].name",
+    "[*].id",
+    "[].tags[]",
+    "[1:3].name",
+    "[?id > `2`].name",
+    "[?name == 'Уфа' || id == `1`]",
+    "[?name == '#E1']",
+    "[?name != ']'].id",
+    "[?contains(tags, 'a b')].id",
+    "[*].{n: name, t: tags}",
+    "[*].[id, name]",
+    '[0]."цена"',
+    "[*].id | sum(@)",
+    " | length(@)",
+    " | sort_by(@, &name)[0].id",
+    "[*].name | join(', ', @)",
+    "[0].absent || 'none'",
+]
+
+
+def records(random):
+    return [
+        {"id": n, "name": random.choice(WORDS), "tags": random.sample(WORDS, 2), "цена": n / 2}
+        for n in range(random.randint(1, 6))
+    ]
+
+
+def fill(text, **values):
+    evaluate = Evaluator({f"#{name}": value for name, value in values.items()})
+    return filled(text, evaluate, references_in(text))
+
+
+def test_a_reference_means_what_jmespath_says_alone_and_inside_text():
+    random = Random(1)
+    for _ in range(600):
+        data, path = records(random), random.choice(PATHS)
+        expected = jmespath.search(f"@{path}", data)
+        written = (
+            expected if isinstance(expected, str) else json.dumps(expected, ensure_ascii=False)
+        )
+        before, after = random.choice(["№", "(", "a, "]), random.choice([". Next", ")", ", b", "!"])
+
+        assert fill(f"#E1{path}", E1=data) == expected
+        assert fill({"a": [f"#item{path}"]}, item=data) == {"a": [expected]}
+        assert fill(f"{before}#E1{path}{after}", E1=data) == before + written + after
+        assert fill(f"x{{{{#E1{path}}}}}.pdf", E1=data) == f"x{written}.pdf"
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("#E1.id + #E2", "7 + 3"),
+        ("#E1.id | #E1.имя", "7 | Аня"),
+        ("#E1.имя. Thanks", "Аня. Thanks"),
+        ("#E1.имя [urgent]", "Аня [urgent]"),
+        ("**#E1.имя.**", "**Аня.**"),
+        ("[#E1.имя](#E1.id)", "[Аня](7)"),
+        ("#E1.ids.1", 3),
+        ("#E1.ids[?@ == #E2] | [0]", 3),
+        ("#E1.id > `5`", True),
+        ("#E1.absent || #E2", 3),
+        ("length(#E1.ids) in all", "2 in all"),
+        ("max(#E2, 4)", "max(3, 4)"),
+        ("{{'#item'}} and {{name}}, #items", "#item and {{name}}, #items"),
+    ],
+)
+def test_where_a_reference_ends(text, value):
+    assert fill(text, E1={"id": 7, "имя": "Аня", "ids": [2, 3]}, E2=3) == value
+
+
+def test_any_text_is_filled_in_or_refused_with_a_reason():
+    random, refused = Random(2), 0
+    bits = [*WORDS, *"[](){}.|&?*@!<,:-'`0 ", "#E1", "#E1", "#item", "id", "length(", "==", "::0"]
+    for _ in range(5000):
+        text = "".join(random.choices(bits, k=random.randint(1, 7)))
+        try:
+            fill(text, E1=records(random), E2=None, item=WORDS, **{"E10": 1, "E100": 1})
+        except Unusable:
+            refused += 1
+    assert 0 < refused < 2500
+
+
+@pytest.mark.parametrize("value", [0, 1, 0.0, "", "a", [], [0], {}, {"a": 0}, None, True, False])
+def test_truth_is_that_of_jmespath(value):
+    assert is_true(value) == bool(jmespath.search("[?v]", [{"v": value}]))
+
+
+def play(steps, result_of):
+    """Runs a plan to its end, storing it between waves. Returns the waves of calls."""
+    progress, waves = Progress(), []
+    progress.check(steps, TOOLS, is_retry=False)
+    progress.adopt(steps, TOOLS)
+    while ready := progress.ready(TOOLS):
+        run = Interpreter(progress, TOOLS)
+        known, now = run.calls_needed(), {n: progress.steps[n] for n in ready}
+        calls = progress.start({n: run.items(s, s.args, run.chosen(s)) for n, s in now.items()})
+        progress.sent([f"{len(waves)}.{n}" for n in range(len(calls))])
+        progress = Progress.model_validate_json(progress.model_dump_json())
+        progress.file([new_step("act", "tool", result=result_of(call)) for call in calls])
+        waves.append((known, calls))
+    return waves
+
+
+def test_a_batch_makes_the_calls_that_a_loop_would_and_knows_their_number():
+    random = Random(3)
+    for _ in range(200):
+        data, least, word = records(random), random.randint(0, 5), random.choice(WORDS[:5])
+        each = {"for_each": f"#E1[?id >= `{least}`]", "when": f"#item.name != '{word}'"}
+        steps = [
+            Step(tool="read"),
+            Step(tool="write", args={"value": "<#item.name>"}, **each),
+            Step(tool="read", args={"value": "#item.of"}, for_each="#E2"),
+        ]
+        waves = play(
+            steps, lambda c, data=data: json.dumps({"of": c.args["value"]} if c.args else data)
+        )
+
+        names = [f"<{r['name']}>" for r in data if r["id"] >= least and r["name"] != word]
+        for _, calls in waves[1:]:
+            assert [call.args["value"] for call in calls] == list(dict.fromkeys(names))
+        for place, (known, calls) in enumerate(waves):
+            assert len(calls) <= known <= sum(len(later) for _, later in waves[place:])
+
+
+def test_every_step_runs_once_after_its_inputs_and_a_write_keeps_its_place():
+    random = Random(4)
+    for _ in range(200):
+        steps = []
+        for n in range(1, random.randint(2, 9)):
+            inputs = [f"#E{m}" for m in range(1, n) if random.random() < 0.3]
+            steps.append(Step(tool=random.choice(list(TOOLS)), args={"value": [n, *inputs]}))
+        waves = [calls for _, calls in play(steps, lambda call: "ok")]
+        wave_of = {call.args["value"][0]: at for at, calls in enumerate(waves) for call in calls}
+
+        assert sum(map(len, waves)) == len(wave_of) == len(steps)
+        for n, step in enumerate(steps, 1):
+            ordered = [m for m in range(1, n) if "write" in (step.tool, steps[m - 1].tool)]
+            after = [wave_of[m] + 1 for m in [*step.needs(), *ordered]]
+            assert wave_of[n] == max(after, default=0)
+
+
+class State(Enum):
+    OPEN = "open"
+
+
+@dataclass
+class Invoice:
+    due: date
+    total: Decimal
+    state: State
+    note: str
+
+
+def test_records_are_read_however_a_tool_wrote_them():
+    random = Random(5)
+    for _ in range(100):
+        data = records(random)
+        for text in (json.dumps(data), repr(data), "\n".join(map(json.dumps, [*data, data[0]]))):
+            assert as_data(text)[: len(data)] == data
+
+    invoice = Invoice(date(2026, 3, 1), Decimal("9.50"), State.OPEN, "<State.OPEN: 'open'>")
+    read = {"due": "2026-03-01", "total": 9.5, "state": "open", "note": invoice.note}
+    assert as_data(repr([invoice, datetime(2026, 1, 2, tzinfo=UTC)])) == [
+        read,
+        "2026-01-02T00:00:00Z",
+    ]
+
+
+@pytest.mark.parametrize("text", ["[doc] Some words.", "[open('x')]", "(see below)", "[" * 5000])
+def test_other_text_stays_text(text):
+    assert as_data(text) == text

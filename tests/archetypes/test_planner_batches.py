@@ -1,0 +1,361 @@
+"""The planner's own job: the same thing for every record of a list, on one plan."""
+
+import threading
+from datetime import date
+
+import pytest
+from langchain.agents.middleware import PIIMiddleware, wrap_model_call
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
+
+from archetypes import Limits
+from archetypes.models import ScriptedModel
+from archetypes.planner_executor import build
+from tests.support.agents import action, ask, sync_and_async, thread
+
+DONE = {"answer": "Done."}
+LIST = action("invoices")
+REMIND = action("remind", to="#item.email") | {"for_each": "#E1[?days_late > `30`]"}
+FETCH = action("invoice", id="#item.id") | {"for_each": "#E1"}
+
+
+class Desk:
+    """Every second invoice is over 30 days late."""
+
+    def __init__(self, size=6, *, marked=True, **fields):
+        self.records = [
+            {"id": n, "email": f"c{n}@x.example", "days_late": 31 if n % 2 else 30, **fields}
+            for n in range(size)
+        ]
+        self.sent, self.fetched = [], []
+        self.on_send = self.on_fetch = lambda key: None
+
+        @tool
+        def invoices() -> list:
+            """List the open invoices."""
+            return self.records
+
+        @tool
+        def invoice(id: int) -> dict:
+            """Fetch one invoice."""
+            self.on_fetch(id)
+            self.fetched.append(id)
+            return self.records[id]
+
+        @tool
+        def remind(to: str, text: str = "") -> str:
+            """Send a reminder."""
+            self.on_send(to)
+            self.sent.append(f"{to} {text}".strip())
+            return f"receipt-{len(self.sent)}"
+
+        self.tools = [invoices, invoice, remind]
+        for each in self.tools if marked else ():
+            each.metadata = {"effect": "irreversible" if each is remind else "read"}
+
+    @property
+    def late(self):
+        return [record["email"] for record in self.records if record["days_late"] > 30]
+
+    def agent(self, steps, *replies, **options):
+        self.model = ScriptedModel(replies=[{"steps": steps}, *(replies or [DONE])])
+        return build(self.model, self.tools, **options)
+
+    def run(self, steps, *replies, **options):
+        return ask(self.agent(steps, *replies, **options))
+
+    def told(self, request):
+        return "\n".join(str(message.content) for message in self.model.requests[request])
+
+
+def fails_on(key):
+    def check(given):
+        if given == key:
+            raise ValueError("the mailbox is full")
+
+    return check
+
+
+@sync_and_async
+@pytest.mark.parametrize("marked", [True, False])
+def test_everyone_who_is_late_is_reminded_on_two_model_calls(mode, marked):
+    desk = Desk(24, marked=marked)
+    out = ask(desk.agent([LIST, REMIND]), mode)
+
+    assert desk.sent == desk.late
+    assert (out["status"], out["messages"][-1].text) == ("answered", "Done.")
+    assert out["usage"]["model_calls"] == 2
+
+
+def test_200_reads_and_200_writes_fit_the_default_limits():
+    desk = Desk(200, days_late=45, note="Счёт не оплачен. " * 10)
+    together = threading.Barrier(8, timeout=30)
+    desk.on_fetch = lambda id: together.wait()
+    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2[?days_late > `30`]"}])
+
+    assert (len(desk.sent), desk.sent) == (200, desk.late)
+    assert (out["status"], out["usage"]["model_calls"]) == ("answered", 2)
+    # The list is longer than a model is shown, and the 400 calls are shown as two.
+    assert "[Cut: these are the first 20000 of" in desk.told(1)
+    assert sum(len(getattr(m, "tool_calls", ())) for m in desk.model.requests[1]) <= 3
+    assert "receipt-200" in desk.told(1)
+
+
+def test_a_list_too_long_to_keep_is_never_used_in_part():
+    desk = Desk(40)
+    out = desk.run([LIST, REMIND], {"answer": "I cannot."}, limits=Limits(result_chars=10))
+    assert (desk.sent, out["status"]) == ([], "unanswered")
+    assert "too long to be kept whole" in out["reason"]
+
+
+def test_redaction_reaches_the_end_of_a_long_list():
+    desk, hide = Desk(40), PIIMiddleware("email", apply_to_tool_results=True)
+    out = desk.run([LIST], middleware=[hide], limits=Limits(result_chars=100))
+    assert "c39@" not in str(out)
+
+
+def test_middleware_edits_reach_the_writers_table():
+    @wrap_model_call
+    def clear(request, handler):
+        cleared = {"content": "[cleared]"}
+        shown = [m.model_copy(update=cleared) if m.type == "tool" else m for m in request.messages]
+        return handler(request.override(messages=shown))
+
+    desk = Desk(24)
+    desk.run([LIST, REMIND], middleware=[clear])
+    assert "receipt" not in desk.told(1)
+    assert desk.told(1).count("[cleared]") == 13
+
+
+def test_approval_shows_every_write_and_each_is_decided_alone():
+    desk = Desk()
+    agent = desk.agent([LIST, REMIND], approve_writes=True, checkpointer=InMemorySaver())
+    [asked] = ask(agent, config=thread())["__interrupt__"]
+    assert [each["args"]["to"] for each in asked.value["action_requests"]] == desk.late
+
+    edit = {"type": "edit", "edited_action": {"name": "remind", "args": {"to": "boss"}}}
+    decisions = [{"type": "approve"}, {"type": "reject"}, edit]
+    out = agent.invoke(Command(resume={"decisions": decisions}), thread())
+
+    assert (desk.sent, out["status"]) == (["c1@x.example", "boss"], "unanswered")
+    assert out["messages"][-1].text.splitlines()[2:5] == [
+        "remind: 2 of 3 done.",
+        '- Done: c1@x.example; remind({"to": "boss"}), as edited',
+        "- Not done (rejected): c3@x.example",
+    ]
+
+
+def test_a_reviewer_sees_and_edits_for_each():
+    desk = Desk()
+    agent = desk.agent([LIST, REMIND], review_plan=True, checkpointer=InMemorySaver())
+    assert ask(agent, config=thread())["__interrupt__"][0].value["plan"] == [LIST, REMIND]
+    agent.invoke(Command(resume=[LIST, REMIND | {"when": "#item.id > `1`"}]), thread())
+    assert desk.sent == desk.late[1:]
+
+
+def test_a_crash_midway_repeats_no_write(tmp_path):
+    class Crash(BaseException):
+        pass
+
+    def crash(to):
+        if to == "c5@x.example":
+            desk.sent.append(to)
+            raise Crash
+
+    desk = Desk(12)
+    desk.on_send = crash
+    with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
+        with pytest.raises(Crash):
+            ask(desk.agent([LIST, REMIND], checkpointer=saver), config=thread())
+        agent = build(ScriptedModel(replies=[DONE]), desk.tools, checkpointer=saver)
+        assert "may have taken effect" in str(agent.invoke(None, thread())["__interrupt__"])
+        out = agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), thread())
+
+    assert (desk.sent, out["status"]) == (desk.late, "unanswered")
+    assert "- Outcome unknown: c5@x.example" in out["messages"][-1].text
+
+
+def test_a_thread_grows_in_step_with_its_batch(tmp_path):
+    def size(records):
+        desk, path = Desk(records, days_late=45), tmp_path / f"{records}.db"
+        with SqliteSaver.from_conn_string(str(path)) as saver:
+            ask(desk.agent([LIST, REMIND], checkpointer=saver), config=thread())
+        return path.stat().st_size
+
+    assert size(160) <= 4.5 * size(40)
+
+
+def test_the_reply_names_the_items_that_failed_whatever_the_writer_says():
+    desk = Desk(8)
+    desk.on_send = fails_on("c3@x.example")
+    del desk.records[5]["email"]
+    out = desk.run([LIST, REMIND], "All were sent.")
+
+    assert desk.sent == ["c1@x.example", "c7@x.example"]
+    assert (out["status"], out["reason"]) == (
+        "unanswered",
+        "some items were not done: 2 for remind",
+    )
+    assert out["messages"][-1].text.splitlines()[:6] == [
+        "All were sent.",
+        "",
+        "remind: 2 of 4 done.",
+        "- Done: c1@x.example; c7@x.example",
+        "- Not done (failed): c3@x.example",
+        "- Not done (its arguments could not be filled in): item 3 (5)",
+    ]
+
+
+def test_the_items_that_were_read_go_on_to_the_next_batch():
+    desk = Desk()
+    desk.on_fetch = fails_on(3)
+    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2[?days_late > `30`]"}])
+    assert (desk.sent, out["status"]) == (["c1@x.example", "c5@x.example"], "unanswered")
+    assert "- Not done (failed): 3" in out["messages"][-1].text
+
+
+def test_a_total_is_not_taken_over_part_of_a_batch():
+    desk = Desk()
+    desk.on_fetch = fails_on(3)
+    total = action("remind", to="boss", text="#E2[*].days_late | sum(@)")
+    out = desk.run([LIST, FETCH, total], {"answer": "One could not be read."})
+    assert (desk.sent, out["status"]) == ([], "unanswered")
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(marked):
+    desk = Desk(marked=marked)
+    desk.on_send, report = fails_on("c3@x.example"), action("remind", to="boss")
+
+    def again(request):
+        desk.on_send = lambda to: None
+        return {"steps": [REMIND, report]}
+
+    out = desk.run([LIST, REMIND, report], again, DONE)
+    assert desk.sent == ["c1@x.example", "c5@x.example", "c3@x.example", "boss"]
+    assert (out["status"], out["messages"][-1].text) == ("answered", "Done.")
+
+
+@pytest.mark.parametrize(
+    ("steps", "calls_made"),
+    [
+        ([action("remind", to=str(n)) for n in range(9)], 0),
+        ([action("remind", to="#item") | {"for_each": list("abcdefghi")}], 0),
+        ([LIST, FETCH, REMIND], 1),
+        ([LIST, FETCH, REMIND | {"for_each": "#E2"}], 1),
+    ],
+)
+def test_a_plan_that_is_known_not_to_fit_is_not_begun(steps, calls_made):
+    desk = Desk()
+    out = desk.run(steps, limits=Limits(tool_calls=8))
+    assert (out["status"], out["usage"]["tool_calls"], desk.sent) == ("stopped", calls_made, [])
+    assert "tool_calls" in out["reason"]
+
+
+def test_a_plan_that_fits_exactly_runs():
+    desk = Desk()
+    assert desk.run([LIST, FETCH, REMIND], limits=Limits(tool_calls=10))["status"] == "answered"
+
+
+def test_a_batch_cut_short_by_time_says_how_far_it_came():
+    desk, release = Desk(), threading.Event()
+    desk.on_send = lambda to: to == "c3@x.example" and release.wait(30)
+    out = desk.run([LIST, REMIND], limits=Limits(seconds=1.5))
+    release.set()
+
+    assert out["status"] == "stopped"
+    assert out["messages"][-1].text.splitlines()[1:5] == [
+        "remind: 1 of 3 done.",
+        "- Done: c1@x.example",
+        "- Outcome unknown: c3@x.example",
+        "- Not done (failed): c5@x.example",
+    ]
+    assert "receipt" not in out["messages"][-1].text
+
+
+@pytest.mark.parametrize("nothing", [[], "No results.", [{"days_late": 2}]])
+def test_an_empty_list_is_no_failure(nothing):
+    desk = Desk()
+    desk.records = nothing
+    out = desk.run([LIST, REMIND, action("remind", to="#item") | {"for_each": "#E2"}])
+    assert (desk.sent, out["status"], out["usage"]["model_calls"]) == ([], "answered", 2)
+
+
+def test_an_item_that_is_there_twice_is_acted_on_once():
+    desk = Desk(email="same@x.example")
+    out = desk.run([LIST, REMIND])
+    assert (desk.sent, out["status"]) == (["same@x.example"], "answered")
+    assert "2 came to the same call" in desk.told(1)
+
+
+@pytest.mark.parametrize(
+    "guess",
+    [
+        {"for_each": "#E1[?overdue_days > `30`]"},
+        {"for_each": "#E1[?state != 'paid']"},
+        {"for_each": "#E1.invoices"},
+        {"for_each": "#E1[0]"},
+        {"for_each": "#E1[?email > `30`]"},
+        {"when": "#item.state != 'paid'"},
+        {"args": {"to": "#item.address"}},
+    ],
+)
+def test_a_wrong_guess_at_the_records_leads_to_a_new_plan(guess):
+    desk = Desk()
+    out = desk.run([LIST, REMIND | guess], {"steps": [REMIND]}, DONE)
+    assert (desk.sent, out["status"]) == (desk.late, "answered")
+    assert out["usage"]["model_calls"] == 3
+
+
+def test_a_skipped_step_takes_those_that_need_it_along():
+    desk = Desk()
+    steps = [
+        LIST,
+        action("invoice", id=0) | {"when": "#E1[?days_late > `99`]"},
+        action("remind", to="#E2.email"),
+        action("remind", to="#E2.email || 'boss'") | {"when": "#E1[0].id"},  # 0 is true
+    ]
+    assert desk.run(steps)["status"] == "answered"
+    assert (desk.fetched, desk.sent) == ([], ["boss"])
+
+
+def test_data_stays_text_in_any_language_and_as_python_writes_it():
+    desk = Desk(2, **{"заметка": "см. #E1 и #item.id, {{#E9}}", "срок": date(2026, 3, 1)})
+    desk.run([LIST, REMIND | {"args": {"to": "#item.email", "text": "#item.срок: #item.заметка"}}])
+    assert desk.sent == ["c1@x.example 2026-03-01: см. #E1 и #item.id, {{#E9}}"]
+
+
+def test_a_list_of_strings_is_a_list():
+    desk = Desk()
+    desk.records = ["Аня", "Bob"]
+    desk.run([LIST, action("remind", to="#item") | {"for_each": "#E1"}])
+    assert desk.sent == ["Аня", "Bob"]
+
+
+@pytest.mark.parametrize("reference", ["#E1", "#E1[:2]"])
+def test_a_tool_that_takes_a_list_gets_it_with_no_model_call(reference):
+    desk, got = Desk(2), []
+
+    def export(rows: list[dict]) -> str:
+        """Export rows."""
+        got.append(rows)
+        return "ok"
+
+    desk.tools.append(export)
+    desk.run([LIST, action("export", rows=reference)])
+    assert got == [desk.records]
+
+
+def test_prose_is_read_once_for_a_whole_batch():
+    def notice() -> str:
+        """Get the notice."""
+        return "This month, the late fee is waived, as in ticket #E1."
+
+    desk = Desk()
+    desk.tools.append(notice)
+    step = REMIND | {"args": {"to": "#item.email", "text": "#E2"}}
+    read = {"call": action("remind", to="boss", text="No fee (#E1).")}
+    desk.run([LIST, action("notice"), step], read, DONE)
+    assert desk.sent == [f"{email} No fee (#E1)." for email in desk.late]
