@@ -1,7 +1,9 @@
 """Typed replies: pydantic models that a role fills in, and that code then acts on."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Self, TypeVar
+from contextlib import suppress
+from types import UnionType
+from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     AliasChoices,
@@ -14,10 +16,24 @@ from pydantic import (
 )
 
 from archetypes.kit.arguments import argument_problems, fit_arguments, known_name
-from archetypes.kit.json_text import to_json
+from archetypes.kit.json_text import DECODER, can_be_sent, to_json
 
 # A server that constrains decoding ends a rambling thought here. A longer one is still accepted.
 Brief = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
+
+
+def decoded(value: Any) -> Any:
+    """An object, list or null that was given as a JSON string, as Claude may in a tool call."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[", "null")):
+        with suppress(ValueError, RecursionError):
+            return data if can_be_sent(data := DECODER.decode(value)) else value
+    return value
+
+
+def _takes_text(kind: Any) -> bool:
+    if get_origin(kind) in (Union, UnionType, Annotated):
+        return any(map(_takes_text, get_args(kind)))
+    return kind in (str, Any, object)
 
 
 class Decision(BaseModel):
@@ -32,6 +48,18 @@ class Decision(BaseModel):
             for name, value in self
             if isinstance(value, str | bool) and value != ""
         )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _decodes_its_fields(cls, data: Any) -> Any:
+        if not isinstance(data := decoded(data), dict):
+            return data
+        data = dict(data)
+        for name, field in cls.model_fields.items():
+            if not _takes_text(field.annotation):
+                aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+                data |= {key: decoded(data[key]) for key in data if key in (name, *aliases)}
+        return data
 
 
 class Action(Decision):

@@ -86,6 +86,9 @@ def tokens_of(reported: Mapping[str, Any] | None) -> Usage:
     """From a reply's `usage_metadata`."""
     counts = reported or {}
     tokens_in, tokens_out = counts.get("input_tokens"), counts.get("output_tokens")
+    if tokens_in is not None and tokens_out is not None:
+        # Through OpenAI's client, xAI's and Gemini's reasoning is in the total alone.
+        tokens_out = max(tokens_out, (counts.get("total_tokens") or 0) - tokens_in)
     return Usage(model_calls=0, tool_calls=0, input_tokens=tokens_in, output_tokens=tokens_out)
 
 

@@ -5,16 +5,20 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, Literal
 
-from langchain_core.exceptions import ContextOverflowError
+from langchain_core.exceptions import ContextOverflowError, ModelConnectionError
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
+from archetypes._engine.upstream import kind_of
 from archetypes.errors import ModelError
-from archetypes.models.clients import is_openai
+from archetypes.models.clients import BEDROCK, MISTRAL, is_openai
 from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 
 Feature = Literal[
+    "thinking",
+    "order",
+    "calls",
     "cap",
     "max_tokens",
     "stream_options",
@@ -26,19 +30,25 @@ Feature = Literal[
     "system",
 ]
 # How a refusal names each feature, in the order in which they are given up when it names none.
+_ONLY_WHEN_NAMED = ("thinking", "order", "calls")
 _NAMED_BY: dict[Feature, str] = {
-    "cap": r"max_(completion_|output_)?tokens|maxOutputTokens|completion",  # one that we set
+    "thinking": r"signature\W+in\W+thinking|thinking\W+blocks\b.{0,60}modified",
+    "order": r"alternat|after role|(start|begin) with a user|first message|in the same turn",
+    # Calls in the history of a request that does not offer their tools.
+    "calls": r"toolConfig|without `tools|must define tools|calling with a response mime type",
+    "cap": r"max(imum)?[ _]?(completion_|output_?)?tokens|completion\b",  # one that we set
     "max_tokens": r"max_(completion_)?tokens",
     "stream_options": r"stream_options|include_usage",
     "stop": r"\bstop\b",
     "schema": r"response_format|json_schema|grammar|\bformat\b",
     "tool_choice": r"tool_choice",
-    "history": r"alternat|\brole\b(?!.*system)|tool.calls\b|tool_call\b|tool.call.id",
+    "history": r"alternat|\brole\b(?!.*system)|tool.calls\b|tool_call\b|tool.call.id"
+    r"|thought_signature|reasoning_content",
     "tools": r"\btools?\b|function|tool.choice|union",
     "system": r"system|developer",
 }
 _OVERFLOW = re.compile(
-    r"context[ _-](length|size|window)|maximum (model|prompt) length|max_model_len"
+    r"context[ _-](length|size|window|limit)|maximum (model|prompt) length|max_model_len"
     r"|(prompt|input)( \(\d+ tokens\))? is too long|too many (input )?tokens|exceed_context"
     r"|max_seq_len|reduce the length of the messages"
     r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"  # TGI
@@ -54,19 +64,52 @@ _OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires", re.
 _UNREADABLE_CALL = re.compile(
     r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
 )
+# These come with status 400 too, and a plainer request would get the same.
+_NOT_ABOUT_ITS_FORM = re.compile(
+    r"credit balance|usage limits|api key not valid|content management policy", re.IGNORECASE
+)
+# Bedrock's errors inside a stream have a name in place of a status.
+_STREAM_STATUSES = {
+    "validationException": 400,
+    "throttlingException": 429,
+    "internalServerException": 500,
+    "modelStreamErrorException": 500,
+    "serviceUnavailableException": 503,
+}
 _TRIES, _LONGEST_WAIT = 3, 60
 
 
-def status_of(error: Exception) -> int | None:
-    return getattr(error, "status_code", None)
+def status_of(error: BaseException) -> int | None:
+    """Each client keeps it in another place, and some wrap their SDK's error."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):  # Bedrock
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        return _STREAM_STATUSES.get(_bedrock_code(error), status)
+    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    if isinstance(status := status or getattr(error, "code", None), int):
+        return status
+    return status_of(error.__cause__) if error.__cause__ else None
+
+
+def _bedrock_code(error: BaseException) -> str:
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code", "") if isinstance(response, dict) else ""
+
+
+def retry_after(error: BaseException) -> float | None:
+    """The seconds that the server asked to wait."""
+    headers: Any = getattr(getattr(error, "response", None), "headers", None) or {}
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return max(0.001, float(headers[name]) * unit)
+    return getattr(error, "retry_after", None)
 
 
 def is_overflow(error: Exception) -> bool:
-    return (
-        isinstance(error, ContextOverflowError)
-        or status_of(error) == 413
-        or (status_of(error) != 429 and bool(_OVERFLOW.search(str(error))))
-    )
+    # A throttle speaks of tokens too, and Gemini's client then calls it an overflow.
+    if (status := status_of(error)) in (413, 429):
+        return status == 413
+    return isinstance(error, ContextOverflowError) or bool(_OVERFLOW.search(str(error)))
 
 
 def is_unreadable_call(error: Exception) -> bool:
@@ -76,14 +119,22 @@ def is_unreadable_call(error: Exception) -> bool:
 def seconds_before_retry(model: BaseChatModel, error: Exception, tries: int) -> float | None:
     """None if the fault is not a passing one, or retrying is the client's job, or is used up."""
     status = status_of(error) or 0
-    dropped = isinstance(error, ConnectionError) or any(
+    dropped = isinstance(error, ConnectionError | ModelConnectionError) or any(
         kind.__name__ == "TransportError" for kind in type(error).__mro__
     )
-    is_passing = dropped or status == 429 or status >= 500
-    if not is_passing or getattr(model, "max_retries", None) is not None or is_openai(model):
+    if not (dropped or status == 429 or status >= 500) or _client_retries(model, error):
         return None
-    told = getattr(error, "retry_after", None)
-    return None if tries >= _TRIES else min(told or 0.5 * tries, _LONGEST_WAIT)
+    if tries >= (_TRIES if (own := getattr(model, "max_retries", None)) is None else own):
+        return None
+    return min(retry_after(error) or 0.25 * 2**tries, _LONGEST_WAIT)
+
+
+def _client_retries(model: BaseChatModel, error: Exception) -> bool:
+    if kind_of(model) == MISTRAL:  # its `max_retries` covers only a failed connection
+        return not status_of(error)
+    if kind_of(model) == BEDROCK:  # boto3 retries unasked, until a stream has begun
+        return _bedrock_code(error) not in _STREAM_STATUSES
+    return is_openai(model) or getattr(model, "max_retries", None) is not None
 
 
 def refused_feature(error: Exception, used: set[Feature]) -> tuple[Feature, bool] | None:
@@ -94,13 +145,13 @@ def refused_feature(error: Exception, used: set[Feature]) -> tuple[Feature, bool
     may_object = status_of(error) == 500 or isinstance(error, ValueError)
     objected = may_object or type(error).__name__ == "IncorrectSchemaException"
     objected = objected and bool(_OBJECTION.search(text))
-    if not (objected or status_of(error) in (400, 422, 501)):
+    if not (objected or status_of(error) in (400, 422, 501)) or _NOT_ABOUT_ITS_FORM.search(text):
         return None
     suspects = [feature for feature in _NAMED_BY if feature in used]
     for feature in suspects:
         if re.search(_NAMED_BY[feature], text, re.IGNORECASE):
             return feature, True
-    return (suspects[0], False) if suspects else None
+    return next(((each, False) for each in suspects if each not in _ONLY_WHEN_NAMED), None)
 
 
 def model_error(model: BaseChatModel, error: Exception) -> ModelError:
@@ -109,7 +160,10 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
     keys += [str(fields[name]) for name in ("credentials", "access_token") if fields.get(name)]
     addresses = (
         getattr(fields.get("root_client"), "base_url", None),
-        *(fields.get(name) for name in ("base_url", "anthropic_api_url", "endpoint")),
+        *(
+            fields.get(name)
+            for name in ("base_url", "anthropic_api_url", "endpoint", "endpoint_url")
+        ),
     )
     endpoint = next((str(address) for address in addresses if address), type(model).__name__)
     cause = " ".join(f"{type(error).__name__}: {error}"[:100_000].split())

@@ -1,4 +1,4 @@
-"""The contract through other vendors' real LangChain clients."""
+"""The contract through the real LangChain clients of Ollama and GigaChat."""
 
 import json
 
@@ -7,11 +7,11 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from archetypes import ModelError
 from tests.support.agents import ask, brain, build, every_reasoner, make_tool, sync_and_async
-from tests.support.providers import Anthropic, GigaChat, Ollama
+from tests.support.providers import GigaChat, Ollama
 from tests.support.server import Raw, Reply
 
 
-@pytest.fixture(params=[Anthropic, Ollama, GigaChat], scope="module")
+@pytest.fixture(params=[Ollama, GigaChat], scope="module")
 def running(request):
     server = request.param()
     yield server

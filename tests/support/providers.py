@@ -1,10 +1,9 @@
-"""Loopback servers that speak Anthropic's, Ollama's and GigaChat's protocols, and keep their rules.
+"""Loopback servers that speak Ollama's and GigaChat's protocols, and keep their rules.
 
-Each translates to and from the OpenAI form, so that one scripted brain plays behind all of them.
+Each translates to and from the OpenAI form, so that one scripted brain plays behind both.
 """
 
 import json
-from itertools import pairwise
 
 from tests.support.server import Raw, Reply, Server
 
@@ -22,53 +21,6 @@ class Provider(Server):
             return Raw(400, json.dumps({"error": fault}))
         reply = self.next_reply(self.as_openai(request))
         return self.render(reply, request) if isinstance(reply, Reply) else reply
-
-
-class Anthropic(Provider):
-    def model(self):
-        from langchain_anthropic import ChatAnthropic
-
-        return ChatAnthropic(model="test", base_url=self.url.removesuffix("/v1"), api_key="none")
-
-    @staticmethod
-    def blocks(message):
-        content = message["content"]
-        return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-    def broken_rule(self, request):
-        turns = [self.blocks(message) for message in request["messages"]]
-        for turn, following in pairwise([*turns, []]):
-            asked = [block["id"] for block in turn if block["type"] == "tool_use"]
-            if set(asked) != {block.get("tool_use_id") for block in following[: len(asked)]}:
-                return "tool_use blocks must be followed at once by their tool_result blocks"
-            if not turn or any(block.get("text") == "" for block in turn):
-                return "text content blocks must be non-empty"
-        if any(tool["input_schema"].get("type") != "object" for tool in request.get("tools", ())):
-            return "input_schema must be an object"
-        return None if request["messages"][-1]["role"] == "user" else "it must end with the user"
-
-    def as_openai(self, request):
-        messages = [{"role": "system", "content": request.get("system")}]
-        for message in request["messages"]:
-            for block in self.blocks(message):
-                role = "tool" if block["type"] == "tool_result" else message["role"]
-                messages.append({"role": role, "content": block.get("text")})
-        return {"messages": messages, "tools": request.get("tools")}
-
-    def render(self, reply, request):
-        calls = _calls(reply)
-        if forced := request.get("tool_choice", {}).get("name"):
-            calls = [{"name": forced, "arguments": json.loads(reply.content)}]
-        content = [
-            {"type": "tool_use", "id": f"toolu_{n}", "name": c["name"], "input": c["arguments"]}
-            for n, c in enumerate(calls, 10 * len(self.requests))
-        ] or [{"type": "text", "text": reply.content}]
-        ending = "max_tokens" if reply.finish == "length" else "tool_use" if calls else "end_turn"
-        body = {"id": "m", "type": "message", "role": "assistant", "model": "test"}
-        usage = {"input_tokens": 100, "output_tokens": 10}
-        return Raw(
-            200, json.dumps(body | {"content": content, "stop_reason": ending, "usage": usage})
-        )
 
 
 class Ollama(Provider):

@@ -89,6 +89,9 @@ class Server(ThreadingHTTPServer):
         self.closing.wait(60)
         return Raw(0)
 
+    def receive(self, path, request):
+        return self.respond(request)
+
     def respond(self, request):
         self.requests.append(request)
         if fault := history_fault(request["messages"]):
@@ -120,9 +123,9 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        reply = self.server.respond(request)
+        reply = self.server.receive(self.path, request)
         if reply.status:
-            body = reply.body.encode()
+            body = reply.body if isinstance(reply.body, bytes) else reply.body.encode()
             self.send_response(reply.status)
             headers = {"content-type": "application/json", "content-length": len(body)}
             for name, value in (headers | reply.headers).items():

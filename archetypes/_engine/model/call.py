@@ -39,6 +39,9 @@ async def ask(turn: Turn, role: str, form: Form) -> Any:
         exchange = await _exchange(turn, role, prompt, tail, attempt > 0)
         reply, seconds = exchange.reply, time.monotonic() - started
         step = new_step(turn.node, "model", role=role, tokens=exchange.tokens, seconds=seconds)
+        if refusal := replies.refusal_in(reply):
+            turn.record(step | {"result": refusal, "ok": False, "problem": "failed"})
+            raise Stop(refusal)
         turn.unreviewed.append(reply)
         try:
             replies.check_complete(reply)
@@ -135,6 +138,8 @@ async def _exchange(
         exchange.request, exchange.reached_model, failure = request, True, None
         try:
             reply = await send(turn, role, request, prompt)
+            while replies.is_paused(reply):
+                reply = replies.continued(reply, await send(turn, role, request, prompt, reply))
         except (GraphBubbleUp, AssertionError):  # the second is a test's script running out
             raise
         except Exception as error:

@@ -1,13 +1,16 @@
 """The thread as a model is shown it: always valid, and in plain text where that is needed."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from archetypes.kit.json_text import to_json
 
+GO_ON = "(Go on.)"
 NO_RESULT = "No result was recorded: this call was interrupted, and may or may not have run."
+_THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 CallStyle = Callable[[AIMessage], str]
 
 
@@ -71,6 +74,60 @@ def media_in(message: AnyMessage) -> list[Any]:
     return [block for block in blocks if isinstance(block, dict) and "text" not in block]
 
 
+def with_media_from_user(messages: Iterable[AnyMessage]) -> list[AnyMessage]:
+    """The images and files of each batch of results move to a user's message after it."""
+    moved: list[AnyMessage] = []
+    for is_result, batch in groupby(messages, lambda message: message.type == "tool"):
+        blocks: list[Any] = []
+        for message in batch:
+            if is_result and (media := media_in(message)):
+                blocks += joined(f"From the result of {message.name or 'that call'}:", media)
+                message = message.model_copy(update={"content": message.text or "It follows."})
+            moved.append(message)
+        moved += [HumanMessage(blocks)] if blocks else []
+    return moved
+
+
+def bare(messages: Iterable[AnyMessage]) -> list[AnyMessage]:
+    """Replies as their words and calls alone.
+
+    Signed thinking and a provider's own blocks are valid only under the system prompt and tools
+    that they were made with.
+    """
+    return [
+        AIMessage(m.text, tool_calls=m.tool_calls, id=m.id, name=m.name) if m.type == "ai" else m
+        for m in messages
+        if m.type != "ai" or m.text or m.tool_calls
+    ]
+
+
+def has_thinking(message: AnyMessage) -> bool:
+    return message.type == "ai" and any(b.get("type") in _THINKING for b in media_in(message))
+
+
+def opened(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Many servers want the user to speak first, though a thread may open with a greeting."""
+    first = next((n for n, message in enumerate(messages) if message.type != "system"), None)
+    if first is None or messages[first].type != "ai":
+        return messages
+    return [*messages[:first], HumanMessage("(The conversation begins.)"), *messages[first:]]
+
+
+def alternating(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """User and assistant in turn, with calls and results kept as such."""
+    turns: list[AnyMessage] = []
+    for message in opened(messages):
+        pair = (turns[-1].type if turns else "", message.type)
+        if pair == ("human", "human"):
+            message = HumanMessage(joined(turns.pop().content, message.content))
+        elif pair == ("tool", "human"):
+            turns.append(AIMessage("(The results are in.)"))
+        elif pair == ("ai", "ai"):
+            turns.append(HumanMessage(GO_ON))
+        turns.append(message)
+    return turns
+
+
 def thought_of(message: AIMessage) -> str:
     return message.response_metadata.get("thought") or message.text
 
@@ -79,6 +136,12 @@ def as_actions(message: AIMessage) -> str:
     lines = [f"Thought: {thought}"] if (thought := thought_of(message)) else []
     lines += [f"Action: {call['name']} {to_json(call['args'])}" for call in message.tool_calls]
     return "\n".join(lines)
+
+
+def as_calls(message: AIMessage) -> str:
+    """With no line for a thought, which a model would take as a request for its reasoning."""
+    calls = (f"Action: {call['name']} {to_json(call['args'])}" for call in message.tool_calls)
+    return "\n".join([message.text, *calls]).strip()
 
 
 def as_tags(message: AIMessage) -> str:
@@ -102,8 +165,7 @@ def plain(messages: Iterable[AnyMessage], style: CallStyle) -> list[AnyMessage]:
             turns[-1].content = joined(turns[-1].content, turn.content)
         else:
             turns.append(turn)
-    opens_with_greeting = turns and turns[0].type == "ai"
-    return [HumanMessage("(The conversation begins.)"), *turns] if opens_with_greeting else turns
+    return opened(turns)
 
 
 def joined(first: Any, second: Any) -> Any:

@@ -1,5 +1,6 @@
 """What an agent has learned of each model's server, so that no refused request is sent twice."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,8 @@ class ThreadMemory:
     # Dropped after a refusal that named nothing, and not seen to work since.
     suspected: set[Feature] = field(default_factory=set)
     room: int | None = None  # the size that its messages are cut to, once they have overflowed
+    # Thinking up to this message was signed for a history that has changed since.
+    stale_until: str = ""
 
 
 @dataclass
@@ -31,8 +34,10 @@ class Server:
     room: int | None = None  # what last fitted after an overflow: a first guess for the next
     _threads: dict[Any, ThreadMemory] = field(default_factory=dict)
 
-    def recall(self, thread: Any) -> ThreadMemory:
-        return self._threads.get(thread) or ThreadMemory()
+    def recall(self, keys: list[Any]) -> ThreadMemory:
+        """A copy, since two threads with no id may begin alike and then part."""
+        known = (self._threads.get(key) for key in reversed(keys))
+        return deepcopy(next(filter(None, known), ThreadMemory()))
 
     def learn(
         self, thread: Any, memory: ThreadMemory, given_up: dict[Feature, bool], worked: set[Feature]
@@ -41,7 +46,7 @@ class Server:
         suspected = set(memory.suspected)
         memory.suspected -= worked
         for place, (feature, was_named) in enumerate(given_up.items(), 1):
-            if was_named:
+            if was_named and feature != "thinking":  # new thinking is kept, unless refused too
                 (memory.refused if feature in ("history", "cap") else self.refused).add(feature)
             elif place == len(given_up) or feature not in _WITHOUT_SUBSTITUTE:
                 (memory.refused if feature in suspected else memory.suspected).add(feature)

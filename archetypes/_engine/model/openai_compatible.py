@@ -16,9 +16,8 @@ def lenient(model: BaseChatModel) -> BaseChatModel:
     """A copy that shares the model's connections. Other kinds of model come back as they are."""
     if not is_openai(model):
         return model
-    copy = model.model_copy(
-        update={"require_finish_signal": model.require_finish_signal is not False}
-    )
+    must_finish = model.require_finish_signal is not False
+    copy = model.model_copy(update={"require_finish_signal": must_finish, "stream_usage": True})
     object.__setattr__(copy, "__class__", _lenient_class(type(model)))
     return copy
 

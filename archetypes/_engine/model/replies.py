@@ -7,8 +7,10 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.messages.ai import add_usage
 from langchain_core.tools import BaseTool
 
+from archetypes._engine.model.history import joined
 from archetypes.kit.arguments import fit_arguments, known_name
 from archetypes.kit.json_text import DECODER, can_be_sent
 from archetypes.kit.signals import Unusable
@@ -44,9 +46,12 @@ _BAD_ENDINGS = {
         "length max_tokens max_output_tokens model_length model_context_window_exceeded"
     ),
     "the server broke it off": "abort aborted insufficient_system_resource repetition",
-    "the server withheld it": "content_filter blacklist error safety recitation prohibited_content",
-    "the server could not read its tool call, so nothing ran": "malformed_function_call",
+    "the server could not read its tool call, so nothing ran": (
+        "malformed_function_call malformed_tool_use"
+    ),
+    "the server withheld it": "error recitation",
 }
+_REFUSALS = {"refusal", "content_filter", "blacklist", "safety", "prohibited_content"}
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
 
 
@@ -98,6 +103,36 @@ def _without_thinking(text: str, thoughts: list[str]) -> str:
 
 def endings(reply: AIMessage) -> set[str]:
     return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+
+
+def refusal_in(reply: AIMessage) -> str | None:
+    """What to tell the user if the model, or a filter around it, refused. No retry changes that."""
+    block: Any = next((b for b in reply.content_blocks if b["type"] == "refusal"), {})
+    # Recitation counts as a filter, but other words may pass.
+    if not block and (not endings(reply) & _REFUSALS or "recitation" in endings(reply)):
+        return None
+    ending = str(reply.response_metadata.get("finish_reason", "")).lower()
+    causes = [str(cause).lower() for cause in block.get("extras", {}).values()]
+    cause = ", ".join(causes if block else filter(None, [ending]))
+    # A guardrail puts its own message in the reply's place. Any other text is what was refused.
+    said = reply.text if ending == "guardrail_intervened" else block.get("refusal", "")
+    named = f"the model refused ({cause})" if cause else "the model refused"
+    return f"{named}: {said.strip().rstrip('.')}" if said.strip() else named
+
+
+def is_paused(reply: AIMessage) -> bool:
+    """A provider's own tools took long, and the reply goes on when it is sent back."""
+    return "pause_turn" in endings(reply)
+
+
+def continued(paused: AIMessage, rest: AIMessage) -> AIMessage:
+    usage = paused.usage_metadata and rest.usage_metadata
+    return rest.model_copy(
+        update={
+            "content": joined(joined(paused.content, []), rest.content or []),
+            "usage_metadata": usage and add_usage(paused.usage_metadata, rest.usage_metadata),
+        }
+    )
 
 
 def check_complete(reply: AIMessage) -> None:

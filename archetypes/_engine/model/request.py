@@ -11,12 +11,12 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model import history
+from archetypes._engine.model import caching, history
 from archetypes._engine.model.response_format import native_output
 from archetypes._engine.upstream import kind_of
 from archetypes.kit.json_text import to_json
 from archetypes.kit.tools import describe
-from archetypes.models.clients import is_openai, is_other_server, takes_calls_without_tools
+from archetypes.models import clients
 from archetypes.models.servers import Feature
 
 CALL_BY_TAG = (
@@ -81,28 +81,35 @@ def compose(
     request.settings |= asked.model_settings
     tools = runnable_tools(asked).values()
     listed = [describe(tools)] if prompt.tools == "listed" else []
-    style = prompt.call_style
+    style = prompt.call_style if prompt.is_plain else history.as_calls
     if prompt.tools == "native":
         style, is_native = history.as_tags, _bind_native(request, model, asked, avoid)
         if tools and "tools" not in request.features:
             listed += [describe(tools), CALL_BY_TAG]
     else:
-        is_native = not prompt.is_plain and takes_calls_without_tools(model)
-        # Few servers take an image in a tool's message, and all take one in the user's.
-        is_native &= not any(m.type == "tool" and history.media_in(m) for m in asked.messages)
         if prompt.schema:
             _bind_schema(request, model, prompt.schema(tools), avoid)
+        is_native = not prompt.is_plain
+        if is_native and any(message.type == "tool" for message in asked.messages):
+            is_native = clients.takes_calls_without_tools(model, "tools" in request.features)
+            is_native = is_native and request.may_use("calls", avoid)
     is_native = is_native and (len(asked.messages) < 2 or request.may_use("history", avoid))
     if prompt.stop and request.may_use("stop", avoid):
         request.settings["stop"] = list(prompt.stop)
-    if is_other_server(model):
+    if clients.is_other_server(model) and not clients.uses_responses_api(model):
         _add_settings_for_other_server(request, model, avoid)
 
-    messages: list[AnyMessage]
+    messages, cache = list(asked.messages), None
+    if is_native and prompt.tools != "native":
+        messages = history.bare(messages)
+        if kind_of(model) == clients.CLAUDE and (cache := request.settings.pop("cache_control", 0)):
+            messages = caching.with_breakpoints(messages, cache)
+        if messages and messages[-1].type == "ai":  # or it would be taken as the reply's start
+            messages.append(HumanMessage(history.GO_ON))
     if is_native:
-        messages = [HumanMessage(m.content) if m.type == "chat" else m for m in asked.messages]
+        messages = _as_real_messages(request, model, messages, avoid)
     else:
-        messages = history.plain(asked.messages, style)
+        messages = history.plain(messages, style)
     if prompt.one_message:
         messages = history.plain((HumanMessage(m.content) for m in messages), prompt.call_style)
     shown = [m for said, reply in prompt.examples for m in (HumanMessage(said), AIMessage(reply))]
@@ -110,11 +117,29 @@ def compose(
     if added := "\n\n".join(filter(None, [*listed, prompt.system])):
         # The user's own instructions come last, where they weigh most.
         system = SystemMessage(history.joined(added, system.content) if system else added)
+    if system and cache:
+        system = caching.marked(system, cache)
     if system and request.may_use("system", avoid):
         messages = [system, *messages]
     elif system:
         messages = [*history.plain([system, *messages[:1]], history.as_tags), *messages[1:]]
     request.messages = messages
+
+
+def _as_real_messages(
+    request: Request, model: BaseChatModel, messages: list[AnyMessage], avoid: Collection[Feature]
+) -> list[AnyMessage]:
+    messages = [HumanMessage(m.content) if m.type == "chat" else m for m in messages]
+    if any(map(history.has_thinking, messages)) and not request.may_use("thinking", avoid):
+        messages = history.bare(messages)
+    if not clients.takes_images_in_results(model):
+        messages = history.with_media_from_user(messages)
+    if kind_of(model) == clients.BEDROCK:
+        messages = history.opened(messages)
+    in_turn = history.alternating(messages)
+    if in_turn != messages and not clients.wants_alternation(model):
+        return messages if request.may_use("order", avoid) else in_turn
+    return in_turn
 
 
 def _bind_native(
@@ -128,7 +153,9 @@ def _bind_native(
     if tools and not request.may_use("tools", avoid):
         return False
     if tools or output_settings:
-        choice = "any" if output_tools else asked.tool_choice
+        choice = asked.tool_choice
+        if output_tools:
+            choice = "any" if clients.may_force_a_call(model) else None
         if choice and request.may_use("tool_choice", avoid):
             request.settings["tool_choice"] = choice
         request.model = model.bind_tools(tools, **request.settings)
@@ -146,22 +173,30 @@ def _bind_schema(
     request: Request, model: BaseChatModel, schema: dict[str, Any], avoid: Collection[Feature]
 ) -> None:
     """A constrained reply if the server can, else a tool call, else the prompt alone."""
-    profile = model.profile or {}
-    name = schema["title"]
-    constrains = is_openai(model) and profile.get("structured_output") is not False
+    profile, kind = model.profile or {}, kind_of(model)
+    is_openai = clients.is_openai(model)
+    constrains = is_openai and profile.get("structured_output") is not False
     if constrains and request.may_use("schema", avoid):
-        request.settings["response_format"] = held_to(schema)
-    elif kind_of(model) == "chat-ollama" and request.may_use("schema", avoid):
+        request.settings["response_format"] = held = held_to(schema)
+        if clients.uses_responses_api(model):  # where a missing `strict` may count as true
+            held["json_schema"]["strict"] = False
+    elif kind == clients.OLLAMA and request.may_use("schema", avoid):
         request.settings["format"] = schema
-    elif kind_of(model) == "giga-chat-model" and "anyOf" in to_json(schema):
+    elif kind == clients.GEMINI:  # as a function, its client would drop a union inside a list
+        if request.may_use("schema", avoid):
+            request.settings["response_mime_type"] = "application/json"
+            request.settings["response_json_schema"] = schema
+    elif kind == clients.GIGACHAT and "anyOf" in to_json(schema):
         return  # its functions take no unions
     elif profile.get("tool_calling") is not False and "tools" not in avoid:
+        name = schema["title"]
         function = {"name": name, "description": "Give your reply.", "parameters": schema}
-        choice = None if "tool_choice" in avoid else "any" if is_openai(model) else name
-        request.features |= {"tools", "tool_choice"} if choice else {"tools"}
+        choice = "any" if is_openai or kind == clients.BEDROCK else name
+        is_forced = clients.may_force_a_call(model) and request.may_use("tool_choice", avoid)
+        request.features.add("tools")
         with suppress(NotImplementedError):
             tool = {"type": "function", "function": function}
-            request.model = model.bind_tools([tool], tool_choice=choice)
+            request.model = model.bind_tools([tool], tool_choice=choice if is_forced else None)
 
 
 def _add_settings_for_other_server(

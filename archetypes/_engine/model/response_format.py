@@ -16,8 +16,13 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
+from archetypes.kit.decisions import decoded
 from archetypes.kit.json_text import json_objects
 from archetypes.kit.signals import Stop, Unusable
+from archetypes.models.clients import takes_schema_beside_tools
+
+# The one field around a union, since no provider takes a union as a whole schema.
+_EITHER = "response"
 
 
 def as_strategy(wanted: Any) -> ResponseFormat[Any] | None:
@@ -47,7 +52,9 @@ def output_schema(wanted: Any) -> dict[str, Any]:
     if len(schemas) == 1:
         return schemas[0] | {"title": "Response"}
     shared = {name: part for schema in schemas for name, part in schema.get("$defs", {}).items()}
-    return {"title": "Response", "anyOf": schemas, "$defs": shared}
+    options = [{key: part for key, part in each.items() if key != "$defs"} for each in schemas]
+    around = {"type": "object", "properties": {_EITHER: {"anyOf": options}}, "required": [_EITHER]}
+    return {"title": "Response"} | around | ({"$defs": shared} if shared else {})
 
 
 def native_output(
@@ -56,6 +63,7 @@ def native_output(
     """The extra tools, or else the settings, that ask a tool-calling model for the format."""
     strategy, forms = as_strategy(request.response_format), _forms(request.response_format)
     capable = (request.model.profile or {}).get("structured_output")
+    capable = capable and (not request.tools or takes_schema_beside_tools(request.model))
     if isinstance(strategy, AutoStrategy) and capable and len(forms) == 1:
         strategy = ProviderStrategy(strategy.schema)
     if isinstance(strategy, ProviderStrategy) and by_provider:
@@ -68,9 +76,11 @@ def read_output(wanted: Any, reply: AIMessage) -> Any:
     forms = _forms(wanted)
     given = [(call["name"], call["args"]) for call in reply.tool_calls]
     attempts = [
-        (form, data)
-        for name, data in given or [("", data) for data in json_objects(reply.text)]
+        (form, reading)
+        for name, whole in given or [("", data) for data in json_objects(reply.text)]
+        for data in _unwrapped(whole, len(forms) > 1 and name not in forms)
         for form in ([forms[name]] if name in forms else _closest(list(forms.values()), data))
+        for reading in (data, {key: decoded(value) for key, value in data.items()})
     ]
     problem = "it holds no JSON object with the fields asked for"
     for form, data in attempts:
@@ -84,6 +94,11 @@ def read_output(wanted: Any, reply: AIMessage) -> Any:
         except ValueError as invalid:
             problem = str(invalid)
     raise Unusable(problem)
+
+
+def _unwrapped(data: dict[str, Any], is_union: bool) -> list[dict[str, Any]]:
+    inner = decoded(data[_EITHER]) if is_union and list(data) == [_EITHER] else None
+    return [inner, data] if isinstance(inner, dict) else [data]
 
 
 def _closest(forms: list[OutputToolBinding[Any]], data: dict[str, Any]) -> list[Any]:

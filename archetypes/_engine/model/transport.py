@@ -1,6 +1,7 @@
 """Sends one request, and falls back when the server refuses a part of it or finds it too long."""
 
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelRetryMiddleware
@@ -13,7 +14,7 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._engine.concurrency import sleep
-from archetypes._engine.model import window
+from archetypes._engine.model import history, window
 from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes._engine.model.streaming import StreamWatcher, watching
 from archetypes._engine.thread.turn import Turn
@@ -30,19 +31,23 @@ from archetypes.models.servers import (
 )
 
 
-async def send(turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt) -> AIMessage:
-    server, thread = turn.setup.servers.of(asked.model), _thread_key(turn)
-    memory, whole = server.recall(thread), asked.messages
+async def send(
+    turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt, paused: AIMessage | None = None
+) -> AIMessage:
+    server, keys = turn.setup.servers.of(asked.model), _thread_keys(turn, prompt)
+    memory = server.recall(keys)
+    stale = next((n + 1 for n, m in enumerate(asked.messages) if m.id == memory.stale_until), 0)
+    whole = [*history.bare(asked.messages[:stale]), *asked.messages[stale:]]
     avoid, room = server.refused | memory.refused, memory.room
     given_up: dict[Feature, bool] = {}  # and whether the refusal named it
-    may_stream, failures = prompt.streams, 0
+    has_broken, failures = False, 0
     while True:
-        if room is not None:
-            asked = asked.override(messages=window.fitted(whole, room))
+        asked = asked.override(messages=whole if room is None else window.fitted(whole, room))
         request = Request(server.model, asked.messages, {})
         watcher = StreamWatcher(partial(_check_length, turn))
         try:
-            _compose(turn, request, asked, prompt, avoid, may_stream)
+            _compose(turn, request, asked, prompt, avoid, prompt.streams and not has_broken)
+            request.messages += [paused] if paused else []
             turn.claim("model_calls")
             reply = await _invoke(turn, role, request, watcher, prompt.streams)
         except Stop:
@@ -53,10 +58,10 @@ async def send(turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt) 
             refusal = refused_feature(error, request.features)
             if unusable := _unusable_reply(error):
                 reply = unusable
-            elif may_stream and (watcher.received or isinstance(error, IncompleteStreamError)):
+            elif not has_broken and (watcher.received or isinstance(error, IncompleteStreamError)):
                 # No client retries once a reply has begun to arrive.
                 turn.spend(tokens_of(None))
-                may_stream = False
+                has_broken = True
                 continue
             elif is_overflow(error) and refusal != ("cap", True):
                 room = _less_room(whole, asked.messages, server.room)
@@ -74,16 +79,23 @@ async def send(turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt) 
                 continue
         if room != memory.room:
             server.room = memory.room = room
-        server.learn(thread, memory, given_up, worked=request.features)
+        if "thinking" in given_up:
+            memory.stale_until = next(m.id or "" for m in reversed(whole) if m.type == "ai")
+        server.learn(keys[-1], memory, given_up, worked=request.features)
         watcher.correct(reply)
         _drop_empty_usage(reply)
         turn.spend(tokens_of(reply.usage_metadata))
         return reply
 
 
-def _thread_key(turn: Turn) -> Any:
-    """With no checkpointer, the caller sends the whole thread each time, so its start names it."""
-    return turn.config["configurable"].get("thread_id") or hash(str(turn.messages[0].content))
+def _thread_keys(turn: Turn, prompt: Prompt) -> list[Any]:
+    """The thread's names, oldest first. With no id, it is known by all that the user has said."""
+    is_actor = prompt.tools == "native"  # what is refused of another role says nothing of it
+    if thread := turn.config["configurable"].get("thread_id"):
+        return [(thread, is_actor)]
+    said = (str(message.content) for message in turn.messages if message.type == "human")
+    keys = list(accumulate(said, lambda key, text: hash((key, text)), initial=int(is_actor)))
+    return keys[1:] or keys
 
 
 def _compose(
@@ -103,8 +115,8 @@ def _compose(
         return
     if not may_stream:
         request.settings["stream"] = False
-    elif will_stream(model):
-        request.settings["stream_usage"] = request.may_use("stream_options", avoid)
+    elif will_stream(model) and not request.may_use("stream_options", avoid):
+        request.settings["stream_usage"] = False
 
 
 def _check_length(turn: Turn, pieces: int) -> None:
@@ -159,11 +171,14 @@ async def _wait_or_raise(turn: Turn, model: BaseChatModel, error: Exception, tri
 
 
 def _unusable_reply(error: Exception) -> AIMessage | None:
-    """Some errors only mean that the model replied badly, and so should be asked again."""
+    """Some errors only mean that the model replied badly, or refused."""
     if is_unreadable_call(error):
         return AIMessage("", response_metadata={"finish_reason": "malformed_function_call"})
     # OpenAI's client raises these when a reply that follows a schema is cut off or withheld.
-    ending = {"LengthFinishReasonError": "length", "ContentFilterFinishReasonError": "error"}
+    ending = {
+        "LengthFinishReasonError": "length",
+        "ContentFilterFinishReasonError": "content_filter",
+    }
     if type(error).__name__ not in ending:
         return None
     reply = AIMessage("", response_metadata={"finish_reason": ending[type(error).__name__]})

@@ -1,0 +1,174 @@
+"""Every archetype through every vendor's real client. No request may break the vendor's rules."""
+
+import json
+
+import pytest
+from langchain.agents.structured_output import ToolStrategy
+from langchain_core.exceptions import ModelPermissionDeniedError
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import BaseModel
+
+from archetypes import Limits, ModelError
+from tests.support.agents import FACT, ask, brain, build, every_reasoner, make_tool, thread
+from tests.support.server import Reply, call
+from tests.support.vendors import VENDORS, Anthropic, Bedrock, Gemini, Mistral, on
+from tests.support.vendors.vendor import REFUSED, TOKENS_IN, TOKENS_OUT
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="  # noqa: E501
+whole_and_streamed = pytest.mark.parametrize("mode", ["invoke", "stream"])
+
+
+@tool
+def forecast(city: str, days: int = 1) -> str:
+    """Its optional argument is one that a strict schema cannot have."""
+    return "Rain."
+
+
+def model_steps(out):
+    return [step for step in out["steps"] if step["kind"] == "model"]
+
+
+def answered(out):
+    """With no request refused, and no reply asked for again."""
+    failures = [step["result"] for step in model_steps(out) if not step["ok"]]
+    assert (out["status"], out["reason"], failures) == ("answered", None, [])
+    assert out["usage"]["model_calls"] == len(model_steps(out))
+    return out["messages"][-1].text
+
+
+@every_reasoner
+def test_a_conversation_wastes_no_request(name, vendor):
+    lookup, runs = make_tool()
+    options = {"system_prompt": "Отвечай кратко.", "checkpointer": InMemorySaver()}
+    agent = build(name, vendor.client(), [lookup, forecast], **options)
+    greeting = [("assistant", "How can I help?")]
+    for mode, opening in (("invoke", greeting), ("stream", [])):
+        vendor.requests.clear()
+        given = {"messages": [*opening, ("user", "What is the capital of Zorn?")]}
+        out = ask(agent, mode, given, thread())
+
+        assert "Velm" in answered(out)
+        assert out["usage"]["input_tokens"] == TOKENS_IN * len(vendor.requests)
+        assert out["usage"]["output_tokens"] == TOKENS_OUT * len(vendor.requests)
+    assert runs == ["Zorn"] * 2
+
+
+def test_it_streams_asynchronously(vendor):
+    model = vendor.model()  # a client's connections belong to one event loop
+    assert answered(ask(build("react", model, [make_tool()[0]]), "astream")) == "Velm"
+
+
+@every_reasoner
+def test_an_image_in_a_result_reaches_the_role_that_reads_it(name, vendor):
+    image = {"type": "image", "base64": PIXEL, "mime_type": "image/png"}
+    lookup, _ = make_tool(does=lambda topic: [{"type": "text", "text": FACT}, image])
+    answered(ask(build(name, vendor.client(), [lookup])))
+
+    reader = next(json.dumps(r) for r in vendor.requests if FACT in json.dumps(r))
+    assert PIXEL[:40] in reader
+
+
+@pytest.mark.parametrize("name", ["react", "planner_executor"])
+def test_a_thread_from_elsewhere_is_accepted(name, vendor):
+    """Its calls have another vendor's ids and no signature, and the user speaks after a result."""
+    calls = [{"id": f"call_{n}" * 3, "name": "lookup", "args": {"topic": n}} for n in "ab"]
+    results = [ToolMessage("Found.", tool_call_id=made["id"], name="lookup") for made in calls]
+    past = [("user", "Both?"), AIMessage("", tool_calls=calls), *results, ("user", "And Zorn?")]
+    answered(build(name, vendor.client(), [make_tool()[0]]).invoke({"messages": past}))
+
+
+class Order(BaseModel):
+    id: int | None = None
+    lines: list[str] = []
+
+
+class Problem(BaseModel):
+    why: str
+
+
+@pytest.mark.parametrize("name", ["react", "planner_executor"])
+def test_a_union_response_format_gives_the_arm_that_was_meant(name, vendor):
+    def plays(request):
+        if "follows this schema" in json.dumps(request):
+            return {"response": json.dumps({"why": "no such order"})}
+        return brain()(request)
+
+    vendor.brain = plays
+    wanted = ToolStrategy(Order | Problem)
+    out = ask(build(name, vendor.client(), [make_tool()[0]], response_format=wanted))
+    answered(out)
+    assert out["structured_response"] == Problem(why="no such order")
+
+
+def test_a_plain_response_format_costs_react_no_further_call(vendor):
+    class City(BaseModel):
+        name: str
+
+    vendor.brain = brain(answer='{"name": "Velm"}')
+    out = ask(build("react", vendor.client(), [make_tool()[0]], response_format=City))
+    assert (out["structured_response"], len(vendor.requests)) == (City(name="Velm"), 2)
+
+
+@on(*(kind for kind in VENDORS if kind is not Mistral))  # its API has no refusal
+@whole_and_streamed
+@pytest.mark.parametrize("name", ["react", "planner_executor"])
+def test_a_refusal_is_named_once_and_nothing_in_it_runs(name, mode, vendor):
+    lookup, runs = make_tool("write")
+    calls = [call("lookup", {"topic": "Zorn"})] if name == "react" else []
+    vendor.brain = Reply(calls=calls, finish="refusal")
+    out = ask(build(name, vendor.client(), [lookup]), mode)
+
+    assert (out["status"], runs, len(vendor.requests)) == ("stopped", [], 1)
+    assert out["reason"].startswith("the model refused")
+    assert ("safety" if isinstance(vendor, Gemini) else REFUSED[:-1]) in out["reason"]
+    assert out["usage"]["output_tokens"] == TOKENS_OUT
+
+
+@whole_and_streamed
+def test_a_cut_reply_is_asked_for_again(mode, vendor):
+    vendor.script = [Reply("The capital is", finish="length")]
+    out = ask(build("react", vendor.client(), [make_tool()[0]]), mode)
+    assert out["messages"][-1].text == "Velm"
+
+
+def test_no_reply_may_be_longer_than_the_turn_has_left(vendor):
+    ask(build("react", vendor.client(), [make_tool()[0]], limits=Limits(tokens=4321)))
+    for request, left in zip(vendor.requests, (4321, 4321 - TOKENS_IN - TOKENS_OUT), strict=True):
+        assert f'okens": {left}' in json.dumps(request)
+
+
+def test_an_overflow_shortens_the_result(vendor):
+    vendor.script = [brain(), vendor.error(*vendor.OVERFLOW)]
+    lookup, _ = make_tool(does=lambda topic: FACT + " And more." * 1500)
+    assert ask(build("react", vendor.client(), [lookup]))["status"] == "answered"
+    assert [len(json.dumps(request)) > 15_000 for request in vendor.requests[1:]] == [True, False]
+
+
+def test_a_throttle_is_retried_by_one_layer_and_cuts_nothing(vendor):
+    # Two tries in all. Some clients count the first, and some do not.
+    retries = 2 if isinstance(vendor, Gemini | Mistral) else 1
+    lookup, _ = make_tool(does=lambda topic: FACT + " And more." * 1500)
+    vendor.script, vendor.brain = [brain()], vendor.error(*vendor.THROTTLE)
+    with pytest.raises(ModelError, match=str(vendor.server_port)):
+        ask(build("react", vendor.client(max_retries=retries), [lookup]))
+    assert vendor.requests[1:] == [vendor.requests[1]] * 2
+
+
+def test_a_lasting_error_is_sent_once_and_caught_as_the_clients_own(vendor):
+    from botocore.exceptions import ClientError
+
+    vendor.brain = vendor.error(403, "No access.")
+    own = ClientError if isinstance(vendor, Bedrock) else ModelPermissionDeniedError
+    with pytest.raises(own, match="No access") as caught:
+        ask(build("planner_executor", vendor.client(), [make_tool()[0]]))
+    assert (isinstance(caught.value, ModelError), len(vendor.requests)) == (True, 1)
+
+
+@on(Anthropic)
+def test_a_400_about_the_account_is_not_tried_in_other_forms(vendor):
+    vendor.brain = vendor.error(400, "Your credit balance is too low to access the API.")
+    with pytest.raises(ModelError, match="credit balance"):
+        ask(build("planner_executor", vendor.client(), [make_tool()[0]]))
+    assert len(vendor.requests) == 1
