@@ -115,7 +115,7 @@ def test_what_only_resembles_a_call_is_the_answer(text):
 
 
 @pytest.mark.parametrize(
-    "finish", ["abort", "model_length", "insufficient_system_resource", "SAFETY", "tool_calls"]
+    "finish", ["abort", "model_length", "insufficient_system_resource", "RECITATION", "tool_calls"]
 )
 def test_a_reply_that_did_not_end_well_is_no_answer(finish):
     assert outcome("Let me check.", finish=finish) == "asked again"

@@ -44,6 +44,8 @@ def _repaired_chunk(chunk: dict[str, Any]) -> dict[str, Any]:
         delta["role"] = "assistant"
         if (watcher := watching.get()) and isinstance(text := delta.get("content") or "", str):
             delta["content"] = watcher.visible(text, is_last=bool(choice.get("finish_reason")))
+        if watcher and isinstance(refusal := delta.get("refusal"), str):  # the client drops it
+            watcher.refusal += refusal
         for call in delta.get("tool_calls") or ():
             call["index"] = call.get("index") or 0
             function = call["function"] = call.get("function") or {}

@@ -19,6 +19,7 @@ class StreamWatcher(BaseCallbackHandler):
 
     def __init__(self, check: Callable[[int], object] = int) -> None:
         self.received, self._check = 0, check
+        self.refusal = ""
         self._arguments: dict[tuple[Any, Any], list[str]] = {}
         self._latest_id: dict[Any, Any] = {}
         self._pieces: list[str] = []
@@ -68,6 +69,8 @@ class StreamWatcher(BaseCallbackHandler):
         """Gives the reply its whole text back, and withdraws its calls if one was cut."""
         if self._pieces and isinstance(reply.content, str):
             reply.content = "".join(self._pieces)
+        if self.refusal:
+            reply.additional_kwargs["refusal"] = self.refusal
         if any(decode_arguments("".join(pieces)) is None for pieces in self._arguments.values()):
             reply.invalid_tool_calls += [
                 InvalidToolCall(
