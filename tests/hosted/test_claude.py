@@ -132,6 +132,13 @@ def test_a_decisions_fields_may_come_as_json_strings(name, vendor):
     assert (out["status"], all(step["ok"] for step in out["steps"])) == ("answered", True)
 
 
+@on_claude
+def test_a_decision_that_is_asked_for_again_is_shown_to_the_model(vendor):
+    vendor.script = [{"steps": [{"tool": "no_such_tool", "args": {"topic": "Уфа"}}]}]
+    assert ask(build("planner_executor", vendor.client(), [make_tool()[0]]))["reason"] is None
+    assert "Уфа" in vendor.requests[1]["messages"][-2]["content"]
+
+
 def test_json_in_a_field_for_text_stays_text():
     class Choice(Decision):
         next: Answer | Action

@@ -79,6 +79,17 @@ def test_a_thread_from_elsewhere_is_accepted(name, vendor):
     answered(build(name, vendor.client(), [make_tool()[0]]).invoke({"messages": past}))
 
 
+@pytest.mark.parametrize("protocol", ["native", "text"])
+@pytest.mark.parametrize("found", [["Velm", "Уфа"], []])
+def test_a_list_of_strings_reaches_the_model_as_a_list(found, protocol, vendor):
+    seen = []
+    vendor.script = [brain(), lambda request: seen.append(request["messages"]) or "Velm"]
+    lookup, _ = make_tool(does=lambda topic: found)
+    ask(build("react", vendor.client(), [lookup], protocol=protocol))
+    texts = [(message["content"] or "").replace("'", '"') for message in seen[0]]
+    assert any(json.dumps(found, ensure_ascii=False) in text for text in texts)
+
+
 class Order(BaseModel):
     id: int | None = None
     lines: list[str] = []

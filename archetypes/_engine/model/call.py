@@ -16,6 +16,7 @@ from archetypes._engine.model.transport import send
 from archetypes._engine.model.written_calls import lift_written_calls
 from archetypes._engine.signals import Jump
 from archetypes._engine.thread.turn import Turn
+from archetypes.kit.json_text import to_json
 from archetypes.kit.signals import NoUsableReply, Stop, Unusable
 from archetypes.kit.steps import Step, new_step, tokens_of, total_tokens
 from archetypes.models.servers import model_error
@@ -52,7 +53,9 @@ async def ask(turn: Turn, role: str, form: Form) -> Any:
             if not exchange.reached_model and reply.text:
                 turn.add_message(reply)
                 raise Jump("end", "middleware that replied in the model's place") from None
-            said, reason = reply.text[:QUOTED_CHARS], str(problem)
+            as_call = prompt.schema and reply.tool_calls  # how some clients give a typed reply
+            said = (to_json(reply.tool_calls[0]["args"]) if as_call else reply.text)[:QUOTED_CHARS]
+            said, reason = said.encode(errors="replace").decode(), str(problem)
             failure = f"unusable reply: {reason}"
             turn.record(
                 step | {"thought": said, "result": failure, "ok": False, "problem": "failed"}

@@ -56,6 +56,8 @@ class ChatCompletions(Vendor):
     def broken_rules(self, request):
         yield from filter(None, [history_fault(request["messages"])])
         for message in request["messages"]:
+            if message.get("content") == [] or str in map(type, blocks_in(message.get("content"))):
+                yield "Invalid type for 'content': expected an array of objects."
             kinds = {block["type"] for block in blocks_in(message.get("content"))}
             if message["role"] != "user" and kinds - {"text"}:
                 yield "Image URLs are only allowed for messages with role 'user'."
