@@ -29,18 +29,18 @@ def check_count(k: int) -> None:
 def as_sources(hits: Iterable[Hit]) -> str:
     """Each hit is one line, so that a page's text cannot pass for a second source."""
     paragraphs = [
-        f"[{_source_id(url)}] {_cut(title, _TITLE_CHARS) or 'Untitled'}: {_cut(text, _TEXT_CHARS)}"
+        f"[{source_id(url)}] {cut(title, _TITLE_CHARS) or 'Untitled'}: {cut(text, _TEXT_CHARS)}"
         for url, title, text in hits
     ]
     return "\n\n".join(paragraphs) or "No results."
 
 
-def _source_id(url: str) -> str:
+def source_id(url: str) -> str:
     url = re.sub(r"[\s\[\]]", lambda found: quote(found[0]), url)
     return url if len(url) <= _URL_CHARS else url.partition("?")[0][:_URL_CHARS]
 
 
-def _cut(text: str, limit: int) -> str:
+def cut(text: str, limit: int) -> str:
     line = " ".join(text.split())
     if len(line) <= limit:
         return line

@@ -3,7 +3,8 @@
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -12,21 +13,24 @@ from langchain_core.tools import BaseTool, tool
 from pydantic import Field
 
 from shared_tools._bm25 import Index
-from shared_tools._text import decode
+from shared_tools._extraction import KINDS, Unreadable, extract
+from shared_tools._text import NotUnicode, decode
 from shared_tools._words import STOPWORDS, stems, words
 
 __all__ = ["document_search"]
 
-_SUFFIXES = (".md", ".markdown", ".rst", ".txt")
+_TEXT_SUFFIXES = (".md", ".markdown", ".rst", ".txt")
 _MAX_FOLDER_BYTES = 100_000_000
 _MAX_ID_CHARS = 60
 _MAX_TITLE_CHARS = 200
+_NO_TEXT = "has no text; a scan needs OCR first"
 
 
 class _Source(NamedTuple):
     id: str
     title: str
     text: str
+    page: int | None = None
 
 
 def document_search(
@@ -34,21 +38,23 @@ def document_search(
     *,
     k: int = 3,
     passage_chars: int = 800,
+    on_skip: Callable[[str], object] = warnings.warn,
 ) -> BaseTool:
     """Index the documents and return a `search` tool that gives the best `k` passages.
 
     Each passage is one line, `[source-id] Title: text`, and a blank line separates them.
 
     Args:
-        folder_or_list: A folder of text and Markdown files, or a list of strings,
-            `Document`s, or dicts with `text` and optionally `id` and `title`.
+        folder_or_list: A file or a folder of text, Markdown, PDF, DOCX and HTML files. Or a list
+            of strings, `Document`s, or dicts with `text` and optionally `id` and `title`.
         k: The most passages that one search returns.
         passage_chars: A longer document is split, between sentences where it can be.
+        on_skip: Gets a line that names the files or pages that are left out, and says why.
     """
     if k < 1 or passage_chars < 1:
         raise ValueError(f"k and passage_chars must be 1 or more, not {k} and {passage_chars}")
     if isinstance(folder_or_list, str | os.PathLike):
-        sources = _read_folder(Path(folder_or_list))
+        sources = _read_folder(Path(folder_or_list), on_skip)
     else:
         sources = (_read_item(item, number) for number, item in enumerate(folder_or_list, 1))
     passages = list(_passages(sources, passage_chars))
@@ -72,30 +78,69 @@ def _terms(text: str) -> list[str]:
     return stems([word for word in every_word if word not in STOPWORDS] or every_word)
 
 
-def _read_folder(folder: Path) -> Iterator[_Source]:
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder")
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if not files:
-        raise ValueError(f"{folder} holds no {', '.join(_SUFFIXES)} files")
-    if sum(path.stat().st_size for path in files) > _MAX_FOLDER_BYTES:
-        raise ValueError(f"{folder} holds over {_MAX_FOLDER_BYTES // 10**6} MB of text")
-    for path in files:
+def _read_folder(folder: Path, on_skip: Callable[[str], object]) -> Iterator[_Source]:
+    skipped: dict[str, list[str]] = {}  # names, by the reason
+    size = 0
+    for name, path in _files_in(folder).items():
         try:
-            text = decode(path.read_bytes(), path)
-        except OSError as error:
-            raise ValueError(f"cannot read {path}: {error.strerror}") from None
-        title = path.stem
-        heading, _, body = text.lstrip().partition("\n")
-        if heading.startswith("# ") and body.strip():
-            title, text = heading[2:], body
-        yield _Source(path.relative_to(folder).as_posix(), title, text)
+            sources = _read_file(path, name)
+        except Unreadable as why:
+            skipped.setdefault(str(why), []).append(name)
+            continue
+        if blank := [str(source.page) for source in sources if not source.text.strip()]:
+            skipped.setdefault(_NO_TEXT, []).append(f"{name} (p. {', '.join(blank)})")
+        if (size := size + sum(len(source.text) for source in sources)) > _MAX_FOLDER_BYTES:
+            raise ValueError(f"{folder} holds over {_MAX_FOLDER_BYTES // 10**6} MB of text")
+        yield from sources
+    lines = [f"{', '.join(names)} {why}" for why, names in skipped.items()]
+    if not size:
+        raise ValueError(". ".join([f"{folder} holds no text to search", *lines]))
+    for line in lines:
+        on_skip(f"Skipped: {line}")
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    if folder.is_file():
+        return {folder.name: folder}
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder or a file")
+    named = ((path.relative_to(folder).as_posix(), path) for path in sorted(folder.rglob("*")))
+    files = {name: path for name, path in named if not path.is_dir() and "/." not in f"/{name}"}
+    texts = (p for p in files.values() if p.suffix.lower() in _TEXT_SUFFIXES and p.is_file())
+    if sum(path.stat().st_size for path in texts) > _MAX_FOLDER_BYTES:
+        raise ValueError(f"{folder} holds over {_MAX_FOLDER_BYTES // 10**6} MB of text")
+    return files
+
+
+def _read_file(path: Path, name: str) -> list[_Source]:
+    """One source for each page of a PDF, and one for any other file."""
+    suffix = path.suffix.lower()
+    if suffix not in (*_TEXT_SUFFIXES, *KINDS):
+        raise Unreadable("is not a text, Markdown, PDF, DOCX or HTML file")
+    try:
+        if not path.is_file():
+            raise Unreadable("is a broken link, or no ordinary file")
+        if path.stat().st_size > _MAX_FOLDER_BYTES:
+            raise Unreadable(f"is over {_MAX_FOLDER_BYTES // 10**6} MB")
+        content = path.read_bytes()
+        if suffix in _TEXT_SUFFIXES:
+            title, pages = "", [decode(content, name)]
+        elif KINDS[suffix] == "text/html":
+            title, pages = extract(decode(content, name).encode(), "text/html")
+        else:
+            title, pages = extract(content, KINDS[suffix])
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from None
+    except NotUnicode:
+        raise Unreadable("is not text in UTF-8; save it with that encoding") from None
+    if not any(map(str.strip, pages)):
+        raise Unreadable(_NO_TEXT if suffix == ".pdf" else "is empty")
+    if suffix == ".pdf":
+        return [_Source(name, title or path.stem, text, n) for n, text in enumerate(pages, 1)]
+    heading, _, body = pages[0].lstrip().partition("\n")
+    if not title and heading.startswith("# ") and body.strip():
+        return [_Source(name, heading[2:], body)]
+    return [_Source(name, title or path.stem, pages[0])]
 
 
 def _read_item(item: object, number: int) -> _Source:
@@ -119,6 +164,7 @@ def _passages(sources: Iterable[_Source], passage_chars: int) -> Iterator[_Sourc
     last_number: dict[str, int] = {}
     for source in sources:
         base = re.sub(r"[\s\[\],;]+", "_", source.id)[-_MAX_ID_CHARS:] or "d"
+        base += f"#page={source.page}" if source.page else ""
         title = " ".join(source.title.split())[:_MAX_TITLE_CHARS] or "Untitled"
         for text in _split(source.text, passage_chars):
             passage_id = base

@@ -33,6 +33,8 @@ SHARING = {
 MAY_USE = {
     "compare": ("archetypes/compare/", "archetypes/files/workbooks.py"),
     "local": ("archetypes/models/",),
+    "documents": ("shared_tools/_extraction.py",),
+    "web": ("shared_tools/pages.py",),
     "semantic": ("archetypes/selection/",),
     "postgres": ("archetypes/cli/threads.py",),
     "mcp": ("shared_tools/mcp.py", "shared_tools/_mcp_config.py"),

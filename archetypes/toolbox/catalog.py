@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,19 @@ def _ready(tool: str) -> Callable[..., list[BaseTool]]:
     return lambda: [load_object(f"shared_tools.{tool}")]
 
 
+def _documents(source: Any) -> list[BaseTool]:
+    def tell(line: str) -> None:  # a file's name may hold anything
+        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+
+    return [load_object("shared_tools.documents:document_search")(source, on_skip=tell)]
+
+
+def _page_reader(*only_to_describe: Any) -> list[BaseTool]:
+    if only_to_describe:
+        return [load_object("shared_tools.pages:_tool")(allow_private=False)]
+    return _from("pages:page_reader")()
+
+
 def _web_search(*url: str) -> list[BaseTool]:
     if url or os.environ.get("SEARXNG_URL"):
         return _from("web:searxng_search")(*url)
@@ -53,7 +67,7 @@ FAMILIES = (
     Family({"get_current_time": {"time_zone": "Asia/Tokyo"}}, _ready("clock:get_current_time")),
     Family(
         {"search": {"query": "refund policy"}},
-        _from("documents:document_search"),
+        _documents,
         stand_in=["A document."],
         flag="docs",
     ),
@@ -103,6 +117,7 @@ FAMILIES = (
     ),
     Family({"search_arxiv": {"query": "language model agents"}}, _from("arxiv:arxiv_search")),
     Family({"search_web": {"query": "SQLite release notes"}}, _web_search, stand_in=_NO_URL),
+    Family({"read_page": {"url": "https://sqlite.org/about.html"}}, _page_reader, stand_in=True),
     Family(
         {"query_wolfram_alpha": {"query": "distance from Earth to Mars"}},
         _from("wolfram:wolfram_alpha"),
