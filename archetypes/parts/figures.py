@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from typing import NamedTuple
 
 _DATE = re.compile(r"(?<![\d.])(?:\d{4}([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2\d{4})(?!\d)")
 _NUMBER = re.compile(
@@ -26,16 +27,58 @@ _MONTHS = (
 Figure = Decimal | str
 
 
+class Written(NamedTuple):
+    """A number in a claim, each value that it may mean, and the words on either side."""
+
+    text: str
+    values: list[Decimal]
+    before: str
+    after: str
+
+
+class Figures:
+    """The numbers that a text holds."""
+
+    def __init__(self, source: str) -> None:
+        self._source = _folded(source)
+        numbers = [readings for _, readings in _numbers(self._source)]
+        self._known = {figure for number in numbers for reading in number for figure in reading}
+        self.values = list(dict.fromkeys(v for number in numbers for v in _values(number)[:1]))
+
+    def lacking(self, claim: str) -> list[Written]:
+        """The claim's numbers that this text does not hold."""
+        claim = _folded(claim)
+        lacking = _not_in(self._known, _DATE.sub(" ", claim))
+        if dates := " ".join(date[0] for date in _DATE.finditer(claim)):
+            unknown = _not_in(self._known | _months(self._source), dates)
+            lacking += [part._replace(values=[]) for part in unknown]  # no sum gives a date
+        return lacking
+
+
 def has_figures(source: str, claim: str) -> bool:
     """Whether every number in the claim is in the source. It holds across languages."""
-    source, claim = (unicodedata.normalize("NFKC", text).casefold() for text in (source, claim))
-    known = {figure for number in _numbers(source) for reading in number for figure in reading}
-    dates = " ".join(date[0] for date in _DATE.finditer(claim))
-    return _all_in(known, _DATE.sub(" ", claim)) and _all_in(known | _months(source), dates)
+    return not Figures(source).lacking(claim)
 
 
-def _all_in(known: set[Figure], text: str) -> bool:
-    return all(any(reading <= known for reading in number) for number in _numbers(text))
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _not_in(known: set[Figure], text: str) -> list[Written]:
+    lacking = []
+    for found, readings in _numbers(text):
+        if not any(reading <= known for reading in readings):
+            (start, end), line = found.span(), found.string
+            around = line[max(0, start - 20) : start], line[end : end + 20]
+            lacking.append(Written(found[0], _values(readings), *around))
+    return lacking
+
+
+def _values(readings: list[set[Figure]]) -> list[Decimal]:
+    """A whole number comes first: `1,500` is more often 1500 than 1.5."""
+    alone = [figure for reading in readings if len(reading) == 1 for figure in reading]
+    values = [figure for figure in alone if isinstance(figure, Decimal)]
+    return sorted(values, key=lambda value: value != value.to_integral_value())
 
 
 def _months(text: str) -> set[Figure]:
@@ -43,10 +86,10 @@ def _months(text: str) -> set[Figure]:
     return {Decimal(number) for number, names in numbered if re.search(rf"\b(?:{names})", text)}
 
 
-def _numbers(text: str) -> list[list[set[Figure]]]:
+def _numbers(text: str) -> list[tuple[re.Match[str], list[set[Figure]]]]:
     text = _DATE.sub(lambda date: re.sub(r"\D", "; ", date[0]), text)
     return [
-        _readings("-" if found["minus"] else "", found["digits"])
+        (found, _readings("-" if found["minus"] else "", found["digits"]))
         for found in _NUMBER.finditer(text)
     ]
 
@@ -54,7 +97,7 @@ def _numbers(text: str) -> list[list[set[Figure]]]:
 def _readings(sign: str, digits: str) -> list[set[Figure]]:
     """Each thing that the digits may mean: one number, a row of them, or a label like `1.2.3`."""
     readings: list[set[Figure]] = [
-        {Decimal(sign + re.sub(r"\D", "", found[1]) + "." + (found[2] or "0"))}
+        {Decimal(sign + re.sub(r"\D", "", found[1]) + "." + (found[2] or ""))}
         for notation in _NOTATIONS
         if (found := notation.fullmatch(digits))
     ]

@@ -1,35 +1,54 @@
 import json
-import re
 import threading
 
 import pytest
-from markdown import markdown
+from langchain.agents.middleware import PIIMiddleware, wrap_model_call
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from archetypes import Limits, ModelError
-from archetypes.deep_research import build
-from tests.support.agents import action, ask, make_tool, sync_and_async
+from archetypes.compare.scoring.citations import citations
+from archetypes.compare.tasks import Outcome
+from archetypes.deep_research import ROLES, build
+from archetypes.kit import Role
+from archetypes.models import ScriptedModel
+from shared_tools.documents import document_search
+from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 from tests.support.server import refusal
 
 PAGES = {
     "length": "[a1] Survey: It is old. The bridge is 410 m long.",
     "rumour": "[b2] Forum: I heard that the bridge is 900 m long.\n\n[c3] Menu: Soup costs 4.",
-    "builder": json.dumps([{"url": "https://x.example/b", "text": "Мост построил <b>Темур</b>."}]),
+    "builder": json.dumps(
+        [{"url": "https://x.example/b", "title": "Мосты", "text": "Мост построил <b>Темур</b>."}]
+    ),
     "mirror": "[z9] Survey: It is old.  The bridge is 410 m long.",
+    "owner": "[m4] Deeds: The owner is ada@x.example.",
 }
 QUOTES = {
     "length": {"quote": "The bridge is 410 m long."},
     "rumour": {"quote": "the bridge is 900 m long", "reliable": False},
     "builder": {"quote": "Мост построил <b>Темур</b>."},
+    "owner": {"quote": "The owner is"},
 }
+THREE = ("length", "rumour", "builder")
 DONE = {"answer": "410 m"}
+REJECTED = {"ok": False, "why": "Too thin."}
+coached_or_not = pytest.mark.parametrize("small_model", [False, True])
 
 
 def subtopic(title):
-    return {"title": title, "queries": [action("lookup", topic=title)]}
+    return {"title": f"On {title}", "queries": [action("lookup", topic=title)]}
 
 
 def claim(text, *sources):
     return {"text": text, "sources": list(sources)}
+
+
+def kind_of(request):
+    return request["response_format"]["json_schema"]["name"]
 
 
 class Team:
@@ -46,88 +65,168 @@ class Team:
         return PAGES.get(topic, "No results.")
 
     def __call__(self, request):
-        role = request["response_format"]["json_schema"]["name"]
-        title = re.search(r"Your subtopic: (\w+)|$", json.dumps(request["messages"]))[1]
+        kind, last = kind_of(request), str([m for m in request["messages"] if m["role"] == "user"])
+        title = next((each for each in (*self.titles, *PAGES) if f"On {each}" in last), None)
+        kind = "Gaps" if kind == "Plan" and title else kind
         usual = {
             "Plan": {"subtopics": [subtopic(title) for title in self.titles]},
             "Notes": {"relevant": [QUOTES.get(title, {"quote": "Made up."})], "next": DONE},
             "Subtopic": subtopic("unknown"),
             "Gaps": {"next": DONE},
             "Draft": {"claims": [claim("It is 410 m long.", "a1")], **DONE},
-            "Critique": {"why": "Supported.", "correct": True},
-        }[role]
-        own = self.roles.get(role)
+            "Critique": {"ok": True, "why": "Supported."},
+        }[kind]
+        own = self.roles.get(kind)
         return (own(title) if callable(own) else own) or usual
 
-    def run(self, mode="invoke", **options):
-        return ask(build(self.server.model(max_retries=0), [self.lookup], **options), mode)
+    def agent(self, **options):
+        return build(self.server.model(max_retries=0), [self.lookup], **options)
 
-    def prompts(self, role):
-        asked = (
-            r for r in self.server.requests if r["response_format"]["json_schema"]["name"] == role
-        )
-        return [request["messages"][-1]["content"] for request in asked]
+    def run(self, mode="invoke", **options):
+        return ask(self.agent(**options), mode)
+
+    def shown(self, kind):
+        asked = (request for request in self.server.requests if kind_of(request) == kind)
+        return [json.dumps(request["messages"], ensure_ascii=False) for request in asked]
+
+
+REPORT = """\
+# The bridge
+
+## Length
+
+| Source | Metres |
+|---|---|
+| Survey [a1] | 410 |
+| Forum [b2] | 900 |
+
+1. The two differ by 490 m [a1][b2].
+2. Темур built it [https://x.example/b]."""
 
 
 @sync_and_async
-def test_researchers_work_in_parallel_and_the_report_cites_and_names_conflicts(mode, server):
+def test_parallel_researchers_lead_to_the_writers_report_with_numbered_sources(mode, server):
     together = threading.Barrier(3, timeout=30)
-    conflict = claim("One source says 410 m, another 900 m.", "a1", "[b2]")
     team = Team(
-        server,
-        *QUOTES,
-        Notes=lambda title: together.wait() and None,
-        Draft={"claims": [claim("It is 410 m long.", "a1")], "conflicts": [conflict], **DONE},
+        server, *THREE, Notes=lambda _: together.wait() and None, Draft={"report": REPORT, **DONE}
     )
     out = team.run(mode)
 
-    report = out["report"]
     assert (out["status"], out["messages"][-1].text) == ("answered", "410 m")
-    assert "## Summary\n\n- It is 410 m long. [a1]" in report
-    assert "## Conflicts\n\n- One source says 410 m, another 900 m. [a1] [b2]" in report
-    assert "[b2] (judged unreliable)" in report
-    assert "[https://x.example/b]" in report
-    assert "c3" not in report
-    assert "Темур" in report
-    assert "<b>" not in markdown(report)
-
-
-def test_a_citation_that_does_not_check_is_not_in_the_report(server):
-    claims = [
-        claim("It is haunted.", "x7"),
-        claim("It is 555 m long.", "a1"),
-        claim("It is old [x8], see https://fake.example/a.", "a1", "x9"),
+    assert out["report"].split("\n\n") == [
+        "# The bridge",
+        "## Length",
+        "| Source | Metres |\n| --- | --- |\n| Survey [1] | 410 |\n| Forum [2] | 900 |",
+        "1. The two differ by 490 m (derived: 900 − 410) [1][2].\n2. Темур built it [3].",
+        "## Sources",
+        "1. Survey [a1]\n2. Forum [b2]\n3. Мосты <https://x.example/b>\n",
     ]
-    out = Team(server, "length", Draft={"claims": claims, "answer": "410 m [x6]"}).run()
-
-    assert set(re.findall(r"\[(.*?)\]", out["report"])) == {"a1"}
-    assert not re.search("haunted|555|fake", out["report"])
-    assert "It is old" in out["report"]
-    assert out["messages"][-1].text == "410 m"
+    assert {step["role"] for step in out["steps"]} == {None, *ROLES}
+    outcome = Outcome("410 m", steps=out["steps"], report=out["report"])
+    assert citations({"answers": ["410"], "sources": ["a1", "b2"]}, outcome).value == 1
 
 
-def test_a_figure_from_memory_is_researched_and_never_given_as_the_answer(server):
-    guess = {"answer": "1999"}
-    team = Team(
-        server, "length", Gaps={"next": guess}, Draft={"claims": [claim("In 1999.", "a1")], **guess}
+def test_a_researcher_sees_its_own_results_and_the_writer_the_subtopics_and_quotes(server):
+    team = Team(server, "length", "rumour")
+    team.run(system_prompt="Be exact.")
+
+    read = [r["messages"] for r in server.requests if kind_of(r) == "Notes"]
+    results = sorted([m["content"] for m in messages if m["role"] == "tool"] for messages in read)
+    assert results == [[PAGES["length"]], [PAGES["rumour"]]]
+    assert read[0][:2] == read[1][:2]  # a prefix that a provider can cache
+    [written] = team.shown("Draft")
+    assert all(text in written for text in ("On length", "On rumour", "900 m"))
+    assert "Soup" not in written
+    assert all("Be exact." in str(r) and "capital of Zorn" in str(r) for r in server.requests)
+
+
+@pytest.mark.parametrize("tools", [[], [make_tool()[0]]])
+def test_a_greeting_costs_one_call_and_has_no_report(tools):
+    out = ask(build(ScriptedModel(replies=[{"answer": "Привет! Что найти?"}]), tools))
+
+    assert (out["status"], out["report"]) == ("answered", "")
+    assert [message.text for message in out["messages"][1:]] == ["Привет! Что найти?"]
+
+
+def test_a_plan_with_neither_subtopics_nor_an_answer_is_asked_for_again():
+    model = ScriptedModel(replies=[{"subtopics": [], "answer": None}, {"answer": "Which bridge?"}])
+    assert ask(build(model, [make_tool()[0]]))["messages"][-1].text == "Which bridge?"
+
+
+def test_a_writer_may_list_claims_in_place_of_markdown():
+    fact = "The bridge is 410 m long."
+    replies = [
+        {"subtopics": [{"title": "How long?", "queries": [action("search", query="bridge")]}]},
+        {"relevant": [{"quote": fact}], "next": DONE},
+        {"next": DONE},
+        {"claims": [claim(fact, "survey", "made-up")], **DONE},
+        {"why": "The survey says so.", "correct": True},
+    ]
+    search = document_search([{"id": "survey", "text": fact}])
+    report = ask(build(ScriptedModel(replies=replies), [search]))["report"]
+
+    assert report == (
+        f"# How long?\n\n410 m\n\n## Summary\n\n- {fact} [1]\n\n## Sources\n\n1. {fact} [survey]\n"
     )
-    out = team.run()
-
-    assert 'No finding says "1999"' in team.prompts("Subtopic")[0]
-    assert out["status"] == "unanswered"
-    assert "1999" not in out["report"] + out["messages"][-1].text
 
 
-def test_duplicate_queries_and_sources_are_merged(server):
-    team = Team(server, "length", "length", "mirror")
-    out = team.run()
+def test_a_false_claim_is_shown_to_the_critic_and_revised_or_else_marked(server):
+    false = {"report": "It is 410 m long [a1]. It cost 555 crowns [a1].", **DONE}
+    marked = Team(server, "length", Draft=false).run()
+    assert "It is 410 m long [1]. It cost 555 crowns (unverified)." in marked["report"]
+    assert marked["status"] == "answered"
+
+    server.requests.clear()
+    drafts, verdicts = iter([false, None]), iter([REJECTED, None])
+    team = Team(server, "length", Draft=lambda _: next(drafts), Critique=lambda _: next(verdicts))
+    revised = team.run()
+    assert ["unverified" in shown for shown in team.shown("Critique")] == [True, False]
+    assert all(text in team.shown("Draft")[1] for text in ("Too thin.", "555"))
+    assert revised["status"] == "answered"
+    assert not any(text in revised["report"] for text in ("555", "Too thin."))
+
+
+@pytest.mark.parametrize(("calls", "reviews"), [(50, 2), (6, 1), (5, 1)])
+def test_a_rejected_draft_is_kept_but_never_as_an_answer(calls, reviews, server):
+    team = Team(server, "length", Critique=REJECTED)
+    out = team.run(max_gap_rounds=0, limits=Limits(model_calls=calls - 1))
+
+    assert len(team.shown("Critique")) == reviews
+    assert (out["status"], out["reason"]) == ("unanswered", "the critic rejected the report")
+    for text in (out["report"], out["messages"][-1].text):
+        assert "410 m" in text
+        assert "rejected this draft:** Too thin." in text
+
+
+def test_a_turn_stopped_during_a_revision_still_says_that_the_draft_was_rejected(server):
+    drafts = iter([None, *["No JSON."] * 3])
+    out = Team(server, "length", Draft=lambda _: next(drafts), Critique=REJECTED).run()
+
+    assert out["status"] == "stopped"
+    assert "Too thin." in out["report"]
+    assert "Too thin." in out["messages"][-1].text
+
+
+def test_a_quote_is_credited_to_the_source_that_has_it_exactly(server):
+    team = Team(server, "both", Notes={"relevant": [QUOTES["length"]], "next": DONE})
+    both = "[b2] Forum: The bridge is 900 m long.\n\n[a1] Survey: The bridge is 410 m long."
+    team.lookup, _ = make_tool(does=lambda topic: both)
+    assert team.run()["report"].endswith("1. Survey [a1]\n")
+
+
+@coached_or_not
+def test_researchers_share_a_query_and_a_mirror_is_one_source(small_model, server):
+    notes = {"relevant": [QUOTES["length"]], "next": DONE}
+    team = Team(server, "length", "length", "mirror", Notes=notes)
+    out = team.run(small_model=small_model)
+
     assert sorted(team.searches) == ["length", "mirror"]
-    # Each researcher reads the one source for its own subtopic, under the id it was first given.
-    assert ["[a1] Survey" in prompt for prompt in team.prompts("Notes")] == [True, True]
-    assert "z9" not in out["report"]
+    assert out["report"].endswith("## Sources\n\n1. Survey [a1]\n")
+    assert "missing" not in out["report"]
 
 
-def test_a_researcher_revises_its_hypothesis_and_queries(server):
+@coached_or_not
+def test_a_researcher_revises_its_hypothesis_and_queries(small_model, server):
     rounds = iter(["length", "rumour"])
 
     def notes(title):
@@ -135,34 +234,50 @@ def test_a_researcher_revises_its_hypothesis_and_queries(server):
         return {"relevant": [QUOTES["length"]], "next": more}
 
     team = Team(server, "unknown", Notes=notes)
-    assert team.run()["status"] == "answered"
+    assert team.run(small_model=small_model)["status"] == "answered"
     assert team.searches == ["unknown", "length"]
-    assert "Nothing came of" in team.prompts("Notes")[0]
-    assert "Maybe long." in team.prompts("Notes")[1]
+    assert ["Maybe long." in shown for shown in team.shown("Notes")] == [False, True]
 
 
-def test_findings_can_add_a_subtopic_and_the_critique_sends_the_report_back(server):
-    gaps, critique = (
-        {"next": {"subtopics": [subtopic("builder")]}},
-        {"why": "Thin.", "correct": False},
+@coached_or_not
+@pytest.mark.parametrize("marks", [("read", "write"), (None, None)])
+def test_a_read_is_made_again_after_a_change(marks, small_model, server):
+    balance, reads = make_tool(marks[0], lambda _: f"It holds {100 - 10 * len(moves)}.")
+    move, moves = make_tool(marks[1], lambda _: "Moved.", name="move")
+    queries = iter([action("move", topic="x"), action("lookup", topic="sum"), None])
+
+    def notes(title):
+        more = {"hypothesis": "", "queries": [query]} if (query := next(queries)) else DONE
+        return {"relevant": [{"quote": "It holds 90."}], "next": more}
+
+    Team(
+        server,
+        "sum",
+        Notes=notes,
+        Gaps={"next": {"answer": "90"}},
+        Draft={"claims": [claim("It is 90.", "lookup")], "answer": "90"},
     )
-    team = Team(server, "length", Gaps=gaps, Critique=critique)
-    out = team.run()
+    out = ask(build(server.model(), [balance, move], max_rounds=3, small_model=small_model))
+    assert (reads, out["status"]) == (["sum", "sum"], "answered")
 
-    assert "## Evidence: builder" in out["report"]
-    assert ["Thin." in prompt for prompt in team.prompts("Draft")] == [False, True]
+
+@coached_or_not
+def test_findings_can_add_a_subtopic(small_model, server):
+    team = Team(server, "length", Gaps={"next": {"subtopics": [subtopic("builder")]}})
+    team.run(small_model=small_model)
+    assert "Темур" in team.shown("Draft")[0]
 
 
 @sync_and_async
 @pytest.mark.parametrize("failure", [refusal("Overloaded.", 500), "No JSON here."])
-def test_a_failed_source_or_researcher_is_listed(mode, failure, server):
+def test_a_failed_call_or_researcher_is_not_hidden(mode, failure, server):
     team = Team(server, "length", "rumour", "broken", Notes=lambda t: t == "rumour" and failure)
     out = team.run(mode)
 
     missing = out["report"].partition("## What is missing")[2]
-    assert out["status"] == "answered"
-    assert "rumour: the researcher failed" in missing
+    assert "On rumour: the researcher failed" in missing
     assert "the archive is closed" in missing
+    assert out["messages"][-1].text == "410 m\n\nNot fully researched: On rumour"
 
 
 def test_a_service_that_fails_every_researcher_raises(server):
@@ -171,33 +286,130 @@ def test_a_service_that_fails_every_researcher_raises(server):
 
 
 @pytest.mark.parametrize("title", ["unknown", "mirror"])
-def test_no_evidence_is_unanswered(title, server):
-    out = Team(server, title).run()
-    assert out["status"] == "unanswered"
+def test_with_no_evidence_the_writers_own_words_are_given_as_unanswered(title, server):
+    out = Team(server, title, Draft={"answer": "Я ничего не нашёл об этом мосте."}).run()
+
+    assert (out["status"], out["reason"]) == ("unanswered", "no source gave evidence")
+    assert out["messages"][-1].text.startswith("Я ничего не нашёл об этом мосте.")
     assert "Made up" not in out["report"]
 
 
 @sync_and_async
 @pytest.mark.parametrize("allowed", range(1, 7))
 def test_parallel_researchers_share_one_budget(mode, allowed, server):
-    out = Team(server, *QUOTES).run(mode, limits=Limits(model_calls=allowed))
+    out = Team(server, *THREE).run(mode, limits=Limits(model_calls=allowed))
 
     assert len(server.requests) == out["usage"]["model_calls"] <= allowed
     assert out["status"] == ("answered" if allowed > 2 else "stopped")
     assert ("410 m long" in out["report"]) == (allowed > 1)
     assert ("not finished within the limits" in out["report"]) == (allowed < 6)
+    assert "The bridge is" not in out["messages"][-1].text
 
 
-@pytest.mark.parametrize(
-    ("written", "given"),
-    [
-        ("999 m, per Smith et al. (2019)", "It is 410 m long."),
-        ("Use list[int] and a[0] [x9], says the survey[a1].", None),
-    ],
-)
-def test_the_answer_keeps_its_code_but_no_invented_figure(written, given, server):
-    draft = {"claims": [claim("It is 410 m long.", "a1")], "answer": written}
-    team = Team(server, "length", Draft=draft)
-    out = ask(build(server.model(), [team.lookup]), given={"messages": ["How long, from 0?"]})
-    assert out["messages"][-1].text == (given or "Use list[int] and a[0], says the survey.")
-    assert "2019" not in out["report"]
+@coached_or_not
+def test_what_middleware_takes_out_of_a_result_reaches_no_role_and_no_report(small_model, server):
+    @wrap_model_call
+    def redact(request, handler):
+        def clean(message):
+            return message.model_copy(update={"content": message.text.replace("ada@", "")})
+
+        messages = [clean(m) if isinstance(m, ToolMessage) else m for m in request.messages]
+        return handler(request.override(messages=messages))
+
+    team = Team(server, "owner", Draft={"claims": [claim("It has one.", "m4")], "answer": "One."})
+    out = team.run(middleware=[redact], small_model=small_model)
+    assert "The owner is x.example" in team.shown("Draft")[0]
+    assert "ada@" not in server.sent + out["report"]
+
+
+def test_a_guardrail_on_the_output_covers_the_report(server):
+    draft = {"report": "Write to ada@x.example [m4].", "answer": "See below."}
+    guard = PIIMiddleware("email", apply_to_input=False, apply_to_output=True)
+    report = Team(server, "owner", Draft=draft).run(middleware=[guard])["report"]
+    assert "Write to [REDACTED_EMAIL] [1]." in report
+
+
+@coached_or_not
+def test_an_image_reaches_the_researcher(small_model, server):
+    @tool
+    def lookup(topic: str) -> list:
+        """Draw a chart."""
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}
+        return [{"type": "text", "text": PAGES["length"]}, image]
+
+    team = Team(server, "length")
+    team.lookup = lookup
+    assert team.run(small_model=small_model)["status"] == "answered"
+    assert "QUJD" in team.shown("Notes")[0]
+
+
+def test_every_later_role_is_shown_the_call_that_a_reviewer_edited(server):
+    team = Team(server, "length")
+    team.lookup, _ = make_tool(None, does=lambda topic: PAGES["length"])
+    agent = team.agent(approve_writes=True, checkpointer=InMemorySaver())
+    ask(agent, config=thread())
+    edit = {"type": "edit", "edited_action": {"name": "lookup", "args": {"topic": "span-45"}}}
+    agent.invoke(Command(resume={"decisions": [edit]}), thread())
+
+    assert ["span-45" in str(request) for request in server.requests] == [False, *[True] * 4]
+
+
+def test_a_return_direct_tool_gives_the_answer(server):
+    team = Team(server, "length")
+    team.lookup.return_direct = True
+    out = team.run()
+    assert (out["messages"][-1].text, out["report"], len(server.requests)) == (
+        PAGES["length"],
+        "",
+        1,
+    )
+
+
+@coached_or_not
+@pytest.mark.parametrize("role", ROLES)
+def test_a_users_prompt_replaces_a_roles_own(role, small_model, server):
+    def requests(**options):
+        server.requests.clear()
+        steps = Team(server, "length").run(small_model=small_model, **options)["steps"]
+        roles = [step["role"] for step in steps if step["role"]]
+        return [str(r) for r, by in zip(server.requests, roles, strict=True) if by == role]
+
+    for usual, own in zip(requests(), requests(roles={role: Role(prompt="Mine.")}), strict=True):
+        assert "Mine." in own
+        assert len(own) < len(usual)
+
+
+def test_coached_the_report_has_a_title_the_claims_that_hold_and_the_quotes(server):
+    claims = [
+        claim("It is 410 m long.", "a1"),
+        claim("It cost 555.", "a1"),
+        claim("Haunted.", "x7"),
+    ]
+    draft = {"claims": claims, "answer": "It is 999 m long.", "title": "The bridge"}
+    out = Team(server, "length", "rumour", Draft=draft).run(small_model=True)
+
+    assert (out["status"], out["messages"][-1].text) == ("answered", "It is 410 m long.")
+    assert out["report"].split("\n\n")[:8] == [
+        *("# The bridge", "It is 410 m long.", "## Summary", "- It is 410 m long. [1]"),
+        *("## Evidence: On length", "- The bridge is 410 m long. [1]", "## Evidence: On rumour"),
+        "- I heard that the bridge is 900 m long. (judged unreliable) [2]",
+    ]
+
+
+@pytest.mark.parametrize("title", ["length", "unknown"])
+def test_coached_an_answer_from_memory_is_unanswered(title, server):
+    guess = {"answer": "1999"}
+    draft = {"claims": [claim("In 1999.", "a1")], **guess}
+    team = Team(server, title, Gaps={"next": guess}, Draft=draft)
+
+    assert team.run(small_model=True)["status"] == "unanswered"
+    assert team.searches[-1] == "unknown"
+
+
+def test_coached_the_critic_judges_once_and_the_report_keeps_its_objection(server):
+    team = Team(server, "length", Critique=REJECTED)
+    out = team.run(small_model=True)
+
+    assert ["Too thin." in shown for shown in team.shown("Draft")] == [False, True]
+    assert len(team.shown("Critique")) == 1
+    assert "not reviewed. The critic had objected: Too thin." in out["report"]
