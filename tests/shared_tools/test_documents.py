@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 
 from shared_tools.documents import document_search
+from tests.support.documents import docx, pdf
 
 
 def ids(result):
@@ -87,6 +89,49 @@ def test_files_are_read_as_windows_saves_them(tmp_path, encoding):
 def test_a_file_that_is_not_unicode_is_named(tmp_path, content):
     (tmp_path / "old.txt").write_bytes(content)
     with pytest.raises(ValueError, match=r"old\.txt is not text"):
+        document_search(tmp_path)
+
+
+def test_pdf_docx_and_html_files_are_read_and_a_pdf_by_page(tmp_path):
+    pages = ["Contents.", "The needle is 12 cen-\ntimetres long."]
+    (tmp_path / "My paper.PDF").write_bytes(pdf(*pages, title="On sewing"))
+    (tmp_path / "отчёт.docx").write_bytes(docx("Игла стоит 40 рублей."))
+    page = "<script>var hay</script><h1>Сено</h1><p>Hay is <a href='https://x.example'>dry</a>."
+    (tmp_path / "hay.html").write_bytes(page.encode("utf-16"))
+    search = document_search(tmp_path, on_skip=pytest.fail)
+
+    found = "[My_paper.PDF#page=2] On sewing: The needle is 12 centimetres long."
+    assert search.invoke("needle") == found
+    assert search.invoke("иглы") == "[отчёт.docx] отчёт: Игла стоит 40 рублей."
+    assert search.invoke("hay") == "[hay.html] Сено: Hay is dry."
+    assert document_search(tmp_path / "My paper.PDF").invoke("needle") == found
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.xlsx", b"PK", "a.xlsx is not a text, Markdown, PDF"),
+        ("a.pdf", pdf("Text.")[:40], "a.pdf is broken"),
+        ("a.docx", b"Plain text.", "a.docx is broken"),
+        ("a.pdf", pdf("Text.", locked=True), "a.pdf is encrypted"),
+        ("a.pdf", pdf(""), "a.pdf has no text"),
+        ("a.pdf", pdf("Text.", "", "More."), "a.pdf (p. 2) has no text"),
+        ("a.html", "<p>Уфа".encode("cp1251"), "a.html is not text in UTF-8"),
+        ("a.txt", b"", "a.txt is empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_skipped_is_named_and_the_rest_are_read(tmp_path, name, content, said):
+    (tmp_path / name).write_bytes(content)
+    (tmp_path / "good.md").write_text("A needle.")
+    with pytest.warns(UserWarning, match=re.escape(said)):
+        assert ids(document_search(tmp_path).invoke("needle")) == ["good.md"]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xberg", None)
+    (tmp_path / "a.pdf").write_bytes(pdf("Text."))
+    with pytest.raises(ValueError, match=r'a\.pdf needs the "documents" extra'):
         document_search(tmp_path)
 
 
