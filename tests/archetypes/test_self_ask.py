@@ -1,154 +1,341 @@
+import json
+import threading
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
+from archetypes.kit import Role
 from archetypes.models import ScriptedModel
-from archetypes.self_ask import build
-from tests.support.agents import action, ask, make_tool, nodes
+from archetypes.parts.quotes import Quotable, readable
+from archetypes.self_ask import ASKER, build
+from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 
+ACCOUNT = {
+    "owner": "Анна Белова",
+    "note": "Late twice.\nCall first.",
+    "active": True,
+    "balance": -12.5,
+    "invoices": [{"id": "A-1", "amount": 120}, {"id": "A-2", "amount": 80}],
+}
 PAGES = {
     "ship": "Корабль построен в 1815 году. Капитан корабля — Темур.",
     "Темур": "Temur likes tea. The old sailor Temur was born in Pelken.",
-    "sum": "42",
+    "Pelken": "[towns.md] Korvo has 900 people.\n\n[pelken.md] Pelken has 4,100 people.",
+    "account": json.dumps(ACCOUNT),
+    "long": "The harbour is deep. " * 300 + "The mayor is Ida Brun. The port opened in 1901.",
 }
-ENOUGH = {"next": {"answer": "whatever"}}
-SUM = {"quote": "42", "answer": "42"}
-CAPTAIN = {"quote": "Капитан корабля — Темур", "answer": "Темур"}
+CAPTAIN = {"id": 1, "answer": "Темур", "quote": "капитан  корабля - Темур"}
 
 
-def follow_up(topic):
-    return {"question": f"About {topic}?", "lookup": action("atlas", topic=topic)}
+def asks(*topics, facts=(), tool_name="atlas"):
+    wanted = [{"question": f"About {t}?", "lookup": action(tool_name, topic=t)} for t in topics]
+    return {"facts": list(facts), "follow_ups": wanted}
+
+
+def answers(answer, *facts):
+    return {"facts": list(facts), "answer": answer}
+
+
+def agent_with(*replies, tools=(), effect="read", **options):
+    atlas, _ = make_tool(effect, lambda topic: PAGES.get(topic, "No results."), name="atlas")
+    model = ScriptedModel(replies=list(replies))
+    return build(model, [atlas, *tools], **options), model
 
 
 def run(*replies, **options):
-    atlas, _ = make_tool(does=lambda topic: PAGES.get(topic, "No results."), name="atlas")
-    model = ScriptedModel(replies=list(replies))
-    return ask(build(model, [atlas], **options)), model
+    agent, model = agent_with(*replies, **options)
+    return ask(agent), model
 
 
-def test_one_follow_up_at_a_time_each_with_its_passage():
+def text_of(request):
+    return "\n".join(message.text for message in request)
+
+
+@sync_and_async
+def test_three_hops_cost_four_calls_and_leave_their_chain(mode):
+    agent, _ = agent_with(
+        asks("ship"),
+        asks("Темур", facts=[CAPTAIN]),
+        asks("Pelken", facts=[{"id": 2, "answer": "Pelken", "quote": "born in Pelken"}]),
+        answers("4,100.", {"id": 3, "answer": 4100, "quote": "has 4,100 people"}),
+    )
+    out = ask(agent, mode)
+
+    assert (out["status"], out["messages"][-1].text) == ("answered", "4,100.")
+    assert (out["usage"]["model_calls"], out["usage"]["tool_calls"]) == (4, 3)
+    keys = "question", "answer", "passage", "source", "support"
+    assert [[link[key] for key in keys] for link in out["chain"]] == [
+        ["About ship?", "Темур", "Капитан корабля — Темур.", 'atlas({"topic": "ship"})', "quoted"],
+        ["About Темур?", "Pelken", PAGES["Темур"][17:], 'atlas({"topic": "Темур"})', "quoted"],
+        ["About Pelken?", "4100", "Pelken has 4,100 people.", "pelken.md", "quoted"],
+    ]
+    assert json.loads(json.dumps(out["chain"])) == out["chain"]
+
+
+def test_a_greeting_costs_one_call():
+    out, model = run({"answer": "Здравствуйте!"})
+    assert (out["status"], out["chain"], len(model.requests)) == ("answered", [], 1)
+    assert [message.text for message in out["messages"][1:]] == ["Здравствуйте!"]
+    assert [message.type for message in model.requests[0]] == ["system", "human"]
+
+
+def test_results_are_real_messages_after_a_prefix_that_stays():
+    _, model = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), {"answer": "Pelken"})
+    first, second, third = ([(m.type, m.text) for m in request] for request in model.requests)
+    assert (second[:2], third[:4]) == (first, second[:4])
+    assert [text for kind, text in third if kind == "tool"] == [PAGES["ship"], PAGES["Темур"]]
+
+
+def test_the_prompt_can_be_replaced():
+    _, model = run({"answer": "Hi."}, roles={"asker": Role(prompt="Be a detective.")})
+    assert "Be a detective." in text_of(model.requests[0])
+    assert ASKER not in text_of(model.requests[0])
+
+
+def test_independent_follow_ups_run_at_once_and_are_compared():
+    both = threading.Barrier(2, timeout=10)
+    size, _ = make_tool(does=lambda topic: f"{both.wait() * 0 or len(topic)} km", name="size")
+    facts = [
+        {"id": 1, "answer": "3 km", "quote": "3 km"},
+        {"id": 2, "answer": "5 km", "quote": "5 km"},
+        {"id": 3, "question": "Which is larger?", "answer": "Korvo", "derived_from": [1, 2]},
+    ]
+    out, _ = run(asks("Osk", "Korvo", tool_name="size"), answers("Korvo", *facts), tools=[size])
+
+    assert (out["status"], out["usage"]["model_calls"]) == ("answered", 2)
+    assert [link["call"]["args"]["topic"] for link in out["chain"][:2]] == ["Osk", "Korvo"]
+    assert (out["chain"][2]["support"], out["chain"][2]["derived_from"]) == ("derived", [1, 2])
+
+
+def test_one_record_gives_a_list_and_its_sum():
+    facts = [
+        {"id": 1, "answer": "Анна Белова", "quote": '"owner": "Анна Белова"'},
+        {"id": 1, "question": "Amounts?", "answer": [120, 80], "quote": '"invoices": [ … 80}]'},
+        {"id": 7, "question": "Total?", "answer": 200, "derived_from": [1]},
+        {"id": 8, "question": "Average?", "answer": 100, "derived_from": [7]},
+    ]
+    out, _ = run(asks("account"), answers("200, or 100 each.", *facts))
+
+    assert out["status"] == "answered"
+    assert [(k["answer"], k["support"], k["derived_from"]) for k in out["chain"]] == [
+        ("Анна Белова", "quoted", []),
+        (["120", "80"], "quoted", []),
+        ("200", "derived", [2]),
+        ("100", "derived", [3]),
+    ]
+    assert out["chain"][1]["passage"] in PAGES["account"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "answer", "quote", "support"),
+    [
+        ("account", "Анна", '"owner": "\\u0410\\u043d\\u043d\\u0430', "quoted"),
+        ("account", "Call first", "Late twice.\nCall first.", "quoted"),
+        ("account", True, "active: true", "quoted"),
+        ("account", "yes", '"active":true', "paraphrased"),
+        ("account", -12.5, '"balance": -12.5', "quoted"),
+        ("account", 12.5, "balance: 12.5", "unsupported"),
+        ("account", -12, '"balance": -12', "unsupported"),
+        ("account", 80, '"id": "A-1", "amount": 80', "unsupported"),
+        ("account", [120, 90], '"invoices" … 80', "unsupported"),
+        ("Темур", "Paris", "Everyone knows that he is from Paris.", "unsupported"),
+        ("Темур", "Paris", "The old sailor Temur was born in Paris.", "unsupported"),
+        ("Темур", "Paris", "Temur likes tea.", "unsupported"),
+        ("Темур", "1952", "Temur likes tea.", "unsupported"),
+        ("Темур", "Paris", "", "unsupported"),
+        ("Темур", "Zorn", "What is the capital of Zorn?", "unsupported"),
+        ("nothing", [], "", "quoted"),
+    ],
+)
+def test_a_fact_is_checked_and_the_answer_kept(topic, answer, quote, support):
+    out, _ = run(asks(topic), answers("As I said.", {"id": 1, "answer": answer, "quote": quote}))
+    [link] = out["chain"]
+    assert (link["support"], out["messages"][-1].text) == (support, "As I said.")
+    assert (out["status"] == "answered") == bool(link["passage"]) == (support != "unsupported")
+
+
+@pytest.mark.parametrize("sources", [[2], [1, 2], [3], [9], [0]])
+def test_nothing_is_derived_from_a_fact_without_support(sources):
+    guess = {"id": 2, "question": "Born?", "answer": "1790", "quote": "born in 1790"}
+    age = {"id": 3, "question": "Age?", "answer": "25", "derived_from": sources}
+    out, _ = run(asks("ship"), answers("He was 25.", CAPTAIN, guess, age))
+    assert (out["chain"][2]["support"], out["status"]) == ("unsupported", "unanswered")
+
+
+def test_a_bad_quote_is_shown_to_the_model_which_may_correct_it():
+    wrong = CAPTAIN | {"quote": "His name is Темур"}
+    out, model = run(asks("ship"), asks("Темур", facts=[wrong]), answers("Темур", CAPTAIN))
+    assert "unsupported" in model.requests[-1][-1].text
+    assert (out["status"], out["chain"][0]["support"]) == ("answered", "quoted")
+
+
+@pytest.mark.parametrize(
+    ("answer", "leaps"),
+    [
+        ("Sure! Капитан — Темур.\n1. Корабль построен в 1815 году.", []),
+        ("Капитан — Темур. Он родился в Париже.", [["Он родился в Париже."]]),
+        ("1790", [["1790"]]),
+    ],
+)
+def test_what_the_answer_says_beyond_the_facts_is_marked(answer, leaps):
+    out, _ = run(asks("ship"), answers(answer, CAPTAIN))
+    assert [link["answer"] for link in out["chain"] if link["support"] == "unsupported"] == leaps
+    assert (out["status"], out["messages"][-1].text) == ("answered", answer)
+
+
+def test_a_fact_with_support_is_never_written_over():
+    other = {"id": 1, "answer": "Nemo", "quote": "Nemo"}
+    out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), answers("Темур", CAPTAIN, other))
+    assert [link["answer"] for link in out["chain"]] == ["Темур", None, "Nemo"]
+    assert out["status"] == "answered"  # the answer does not use the bad fact
+
+
+@pytest.mark.parametrize(("effect", "status"), [("read", "unanswered"), (None, "answered")])
+def test_saying_that_nothing_was_found_is_kept_as_said(effect, status):
+    said = "Такого заказа нет. Проверьте номер."
+    out, _ = run(asks("order 9"), answers(said, {"id": 1, "answer": None}), effect=effect)
+    assert (out["status"], out["messages"][-1].text) == (status, said)
+    assert out["chain"][0]["support"] == "not found"
+
+
+def test_a_long_result_is_set_aside_once_quoted_and_comes_back_with_no_call():
+    mayor = {"id": 1, "answer": "Ida Brun", "quote": "The mayor is Ida Brun"}
     out, model = run(
-        follow_up("ship"),
-        {"quote": "капитан  корабля - Темур", "answer": "Темур"},
-        {"next": follow_up("Темур")},
-        {"quote": "The sailor Temur was born in Pelken", "answer": "Pelken"},
-        ENOUGH,
-        "Pelken",
+        asks("long"),
+        asks("ship", facts=[mayor]),
+        {"follow_ups": [{"question": "When did the port open?", "lookup": None}]},
+        answers("1901", {"id": 3, "answer": "1901", "quote": "opened in 1901"}),
+    )
+    assert [PAGES["long"] in text_of(r) for r in model.requests] == [False, True, False, True]
+    assert (out["usage"]["tool_calls"], out["chain"][2]["call"]) == (2, out["chain"][0]["call"])
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_the_same_read_after_a_change_is_made(marked):
+    balance = [100]
+    read, _ = make_tool("read" if marked else None, lambda topic: str(balance[0]), name="balance")
+    pay, _ = make_tool("write" if marked else None, lambda t: balance.insert(0, 55), name="pay")
+    look = asks("mine", tool_name="balance")
+    now = answers("55", {"id": 3, "answer": "55", "quote": "55"})
+    out, _ = run(look, asks("rent", tool_name="pay"), look, now, tools=[read, pay])
+    assert (out["status"], out["chain"][2]["passage"]) == ("answered", "55")
+
+
+@pytest.mark.parametrize("facts", [[], [{"id": 1, "answer": "Order 7 is cancelled", "quote": ""}]])
+def test_a_support_chat_asks_first_and_then_writes(facts):
+    cancel, runs = make_tool("write", lambda topic: "ok", name="cancel")
+    agent, model = agent_with(
+        {"answer": "Cancel order 7?"},
+        asks("7", tool_name="cancel"),
+        answers("It is cancelled.", *facts),
+        tools=[cancel],
+        checkpointer=InMemorySaver(),
+    )
+    agent.invoke({"messages": ["I do not want my order."]}, thread())
+    out = agent.invoke({"messages": ["yes, cancel it"]}, thread())
+
+    assert [m.text for m in model.requests[1][-2:]] == ["Cancel order 7?", "yes, cancel it"]
+    assert (runs, out["status"], out["messages"][-1].text) == (
+        ["7"],
+        "answered",
+        "It is cancelled.",
     )
 
-    assert nodes(out) == ["ask", "look_up", "ground"] * 2 + ["ask", "synthesize"]
-    facts = model.requests[-1][-1].text
-    assert '"Капитан корабля — Темур."' in facts
-    assert '"The old sailor Temur was born in Pelken."' in facts
-    assert "likes tea" not in facts
+
+@pytest.mark.parametrize("small_model", [False, True])
+def test_an_edited_call_is_shown_as_it_ran(small_model):
+    pay, runs = make_tool("write", lambda topic: "sent", name="pay")
+    first = {"question": "Is it paid?", "lookup": action("pay", topic="900")}
+    rest = [{"quote": "sent", "answer": "sent"}, {"next": {"answer": "sent"}}, "sent"]
+    approval = HumanInTheLoopMiddleware({"pay": True}, edit_notice=None)
+    options = {"middleware": [approval], "checkpointer": InMemorySaver(), "tools": [pay]}
+    agent, model = agent_with(first, *rest, small_model=small_model, **options)
+    ask(agent, config=thread())
+    edit = {"type": "edit", "edited_action": {"name": "pay", "args": {"topic": "45"}}}
+    out = agent.invoke(Command(resume={"decisions": [edit]}), thread())
+
+    assert (runs, out["chain"][0]["source"]) == (["45"], 'pay({"topic": "45"})')
+    assert 'pay({"topic": "45"})' in model.requests[1][-1].text
 
 
-@pytest.mark.parametrize(
-    "reading",
-    [
-        {"quote": "Everyone knows that he is from Paris.", "answer": "Paris"},
-        {"quote": "The old sailor Temur was born in Paris.", "answer": "Paris"},
-        {"quote": "Temur likes tea.", "answer": "1952"},
-        {"quote": "", "answer": "Paris"},
-        {"quote": "Temur likes tea.", "answer": None},
-    ],
-)
-def test_an_answer_without_a_real_passage_is_no_evidence(reading):
-    out, _ = run(follow_up("Темур"), reading, ENOUGH)
-    assert out["status"] == "unanswered"
-    assert "Paris" not in out["messages"][-1].text
+@pytest.mark.parametrize("small_model", [False, True])
+def test_a_result_given_in_the_tools_place_is_a_source(small_model):
+    first = {"question": "Who?", "lookup": action("atlas", topic="ship")}
+    rest = [{"quote": "It is Nemo", "answer": "Nemo"}, {"next": {"answer": "Nemo"}}, "Nemo"]
+    options = {"checkpointer": InMemorySaver(), "interrupt_before": ["tools"]}
+    agent, _ = agent_with(first, *rest, small_model=small_model, **options)
+    [call] = ask(agent, config=thread())["messages"][-1].tool_calls
+    agent.update_state(
+        thread(), {"messages": [ToolMessage("It is Nemo.", tool_call_id=call["id"])]}
+    )
+    [link] = agent.invoke(None, thread())["chain"]
+    assert (link["passage"], link["call"]["id"]) == ("It is Nemo.", call["id"])
 
 
-@pytest.mark.parametrize("quote", ["Temur likes tea.", "Nobody wrote this sentence.", ""])
-def test_code_finds_the_passage_for_an_answer_that_is_badly_quoted(quote):
-    _, model = run(follow_up("Темур"), {"quote": quote, "answer": "Pelken"}, ENOUGH, "Pelken")
-    facts = model.requests[-1][-1].text
-    assert 'Pelken (source: "The old sailor Temur was born in Pelken.")' in facts
+@pytest.mark.parametrize("turns", [1, 2])
+def test_a_passage_is_what_middleware_let_the_model_see(turns):
+    @wrap_model_call
+    def redact(request, handler):
+        def hidden(message):
+            return message.model_copy(update={"content": message.text.replace("old sailor", "***")})
+
+        shown = [hidden(m) if m.type == "tool" else m for m in request.messages]
+        return handler(request.override(messages=shown))
+
+    born = answers("Pelken", {"id": 1, "question": "Where?", "answer": "Pelken", "quote": "Pelken"})
+    agent, _ = agent_with(
+        asks("Темур"), born, born, middleware=[redact], checkpointer=InMemorySaver()
+    )
+    out = [ask(agent, config=thread()) for _ in range(turns)][-1]
+    assert [link["passage"] for link in out["chain"]] == ["The *** Temur was born in Pelken."]
 
 
-def test_the_reader_sees_the_follow_up_and_not_the_users_question():
-    _, model = run(follow_up("sum"), SUM, ENOUGH, "42")
-    asking, reading = (" ".join(m.text for m in request) for request in model.requests[:2])
-    assert "capital of Zorn" in asking
-    assert "About sum?" in reading
-    assert "capital of Zorn" not in reading
+def test_a_fact_may_be_read_from_an_image():
+    image = {"type": "image", "base64": "aGk=", "mime_type": "image/png"}
+
+    @tool
+    def chart(topic: str) -> list:
+        """Draw a chart."""
+        return [{"type": "text", "text": "Sales by month"}, image]
+
+    peak = answers("March", {"id": 1, "answer": "March", "quote": ""})
+    out, model = run(asks("sales", tool_name="chart"), peak, tools=[chart])
+    assert "aGk=" in str(model.requests[1])
+    assert (out["status"], out["chain"][0]["support"]) == ("answered", "from image")
 
 
-@pytest.mark.parametrize(
-    "guess",
-    [
-        {"next": {"answer": "Paris"}},
-        {"next": {"answer": "Он родился в Париже"}},
-        {"thought": "He was born in 1790, so he was older.", "next": {"answer": "yes"}},
-    ],
-)
-def test_a_guessed_last_hop_is_sent_back_for_a_lookup(guess):
-    born = {"quote": "born in Pelken", "answer": "Pelken"}
-    out, model = run(follow_up("ship"), CAPTAIN, guess, follow_up("Темур"), born, ENOUGH, "Pelken")
-    assert "is a guess" in model.requests[3][-1].text
-    assert (out["status"], out["usage"]["tool_calls"]) == ("answered", 2)
-
-
-@pytest.mark.parametrize("answer", ["Темур", "Капитаном был Темур.", "Это имя Темура", "Yes"])
-def test_an_answer_that_the_facts_hold_is_not_sent_back(answer):
-    out, _ = run(follow_up("ship"), CAPTAIN, {"next": {"answer": answer}}, answer)
-    assert nodes(out) == ["ask", "look_up", "ground", "ask", "synthesize"]
-
-
-def test_a_second_guess_is_kept_from_the_writer():
-    guess = {"thought": "It must be Paris.", "next": {"answer": "Paris"}}
-    out, model = run(follow_up("ship"), CAPTAIN, guess, follow_up("sum"), SUM, guess, "Unknown")
-    assert "Paris" not in model.requests[-1][-1].text
-    assert out["status"] == "unanswered"
-
-
-def test_a_model_that_will_not_ask_again_still_gets_to_answer(server):
-    guess = {"next": {"answer": "Paris"}}
-    server.script = [follow_up("ship"), CAPTAIN]
-    server.brain = lambda request: "Темур" if "facts alone" in str(request) else guess
-    atlas, _ = make_tool(does=lambda topic: PAGES[topic], name="atlas")
-    assert ask(build(server.model(), [atlas]))["messages"][-1].text == "Темур"
-
-
-def test_a_quote_may_run_two_sentences_together():
-    reading = {"quote": "Temur likes tea and was born in Pelken", "answer": "Pelken"}
-    _, model = run(follow_up("Темур"), reading, ENOUGH, "Pelken")
-    assert PAGES["Темур"] in model.requests[-1][-1].text
-
-
-def test_a_passage_with_no_answer_is_kept_as_a_lead():
-    _, model = run(follow_up("ship"), {"quote": "Капитан корабля — Темур", "answer": "7"}, ENOUGH)
-    assert 'says only: "Капитан корабля — Темур."' in model.requests[-1][-1].text
-
-
-def test_with_no_passage_the_start_of_the_result_is_the_lead():
-    _, model = run(follow_up("ship"), {"quote": "", "answer": None}, ENOUGH)
-    assert f'says only: "{PAGES["ship"]}"' in model.requests[-1][-1].text
-
-
-def test_not_found_is_no_answer():
-    out, _ = run(follow_up("sum"), {"quote": "42", "answer": "42"}, ENOUGH, "Not found")
-    assert out["status"] == "unanswered"
-
-
-def test_an_empty_result_costs_no_reading():
-    out, _ = run(follow_up("nothing"), ENOUGH)
-    assert (out["status"], nodes(out)) == ("unanswered", ["ask", "look_up", "ask"])
-
-
-def test_a_bare_value_is_its_own_passage():
-    out, _ = run(follow_up("sum"), {"quote": "It is 42.", "answer": "42"}, ENOUGH, "42")
-    assert out["status"] == "answered"
-
-
-@pytest.mark.parametrize(("then", "lookups"), [("sum", 1), ("nothing", 2)])
-def test_a_repeated_lookup_is_sent_back_once_and_never_made(then, lookups):
-    again = {"next": follow_up("sum") | {"question": "And the total?"}}
-    rest = [again] * (lookups - 1)
-    out, _ = run(follow_up("sum"), SUM, again, follow_up(then), *rest, "42")
-    assert (out["status"], out["usage"]["tool_calls"]) == ("answered", lookups)
+def test_a_reply_may_be_one_follow_up_or_one_fact():
+    lone = {"question": "Who?", "lookup": action("atlas", topic="ship")}
+    out, _ = run(lone, {"quote": "Темур", "answer": "Темур"}, {"next": {"answer": "Темур."}})
+    assert (out["messages"][-1].text, out["chain"][0]["support"]) == ("Темур.", "quoted")
 
 
 def test_too_many_follow_ups_stop_with_the_facts_so_far():
-    reading, more = {"quote": "42", "answer": "42"}, {"next": follow_up("ship")}
-    out, _ = run(follow_up("sum"), reading, more, max_follow_ups=1)
-    assert out["status"] == "stopped"
-    assert "About sum? 42" in out["messages"][-1].text
+    out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), max_follow_ups=1)
+    assert (out["status"], len(out["chain"])) == ("stopped", 1)
+    assert out["messages"][-1].text.endswith("About ship? Темур")
+
+
+letters = st.text('ab жЖ1-.,\n"\\…[]{', max_size=40)
+
+
+@given(letters, letters, st.booleans())
+def test_a_passage_is_always_a_piece_of_the_result(quote, text, as_json):
+    result = Quotable(json.dumps({"text": text}) if as_json else text)
+    assert all(0 <= start < end <= len(result.text) for start, end in result.find(quote))
+
+
+@given(
+    st.lists(st.sampled_from(["Анна", "ab", "1.5", "-7", "東京", "😀x", "a.", "\n"]), min_size=1)
+)
+def test_whatever_a_record_holds_can_be_quoted(pieces):
+    text = " ".join([*pieces, "end"])
+    record = json.dumps({"text": text})
+    assert json.loads(readable(record)) == {"text": text}
+    assert Quotable(record).find(text) == Quotable(record).find(json.dumps(text)) != []

@@ -1,0 +1,10 @@
+from benchmarks.jobs.self_ask import JOBS, main
+
+
+def test_it_makes_reacts_calls_and_costs_less_only_with_long_results(capsys):
+    main()
+    rows = [line.split("|")[2:-1] for line in capsys.readouterr().out.splitlines()[2:]]
+    for job, (their_calls, _, calls, _, ratio, supported) in zip(JOBS, rows, strict=True):
+        assert int(calls) == int(their_calls) == len(job.rounds) + 1
+        assert (float(ratio) < 1) == bool(job.padding)
+        assert len(set(supported.strip().split(" of "))) == 1
