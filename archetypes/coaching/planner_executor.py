@@ -165,7 +165,7 @@ def can_be_quoted(state: State, run: Run) -> bool:
         state.skipped
         or any(map(state.is_batch, state.ended))
         or any(len(m.text) > run.limits.result_chars and not is_cut(m.text) for m in results)
-        or any(isinstance(block, dict) and "text" not in block for block in blocks)
+        or any(isinstance(block, str) or "text" not in block for block in blocks)
     )
 
 

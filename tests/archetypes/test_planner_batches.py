@@ -4,7 +4,7 @@ import threading
 from datetime import date
 
 import pytest
-from langchain.agents.middleware import PIIMiddleware, wrap_model_call
+from langchain.agents.middleware import PIIMiddleware, ToolCallLimitMiddleware, wrap_model_call
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -13,7 +13,7 @@ from langgraph.types import Command
 from archetypes import Limits
 from archetypes.models import ScriptedModel
 from archetypes.planner_executor import build
-from tests.support.agents import action, ask, sync_and_async, thread
+from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 
 DONE = {"answer": "Done."}
 LIST = action("invoices")
@@ -254,6 +254,13 @@ def test_a_plan_that_is_known_not_to_fit_is_not_begun(steps, calls_made):
     assert "tool_calls" in out["reason"]
 
 
+def test_a_batch_cut_short_by_stock_middleware_says_how_far_it_came():
+    desk = Desk()
+    out = desk.run([LIST, REMIND], middleware=[ToolCallLimitMiddleware(run_limit=3)])
+    assert (desk.sent, out["status"]) == (desk.late[:2], "unanswered")
+    assert "- Not done (failed): c5@x.example" in out["messages"][-1].text
+
+
 def test_a_plan_that_fits_exactly_runs():
     desk = Desk()
     assert desk.run([LIST, FETCH, REMIND], limits=Limits(tool_calls=10))["status"] == "answered"
@@ -262,7 +269,7 @@ def test_a_plan_that_fits_exactly_runs():
 def test_a_batch_cut_short_by_time_says_how_far_it_came():
     desk, release = Desk(), threading.Event()
     desk.on_send = lambda to: to == "c3@x.example" and release.wait(30)
-    out = desk.run([LIST, REMIND], limits=Limits(seconds=1.5))
+    out = desk.run([LIST, REMIND], limits=Limits(seconds=2))
     release.set()
 
     assert out["status"] == "stopped"
@@ -332,6 +339,8 @@ def test_a_list_of_strings_is_a_list():
     desk.records = ["Аня", "Bob"]
     desk.run([LIST, action("remind", to="#item") | {"for_each": "#E1"}])
     assert desk.sent == ["Аня", "Bob"]
+    desk.run([LIST], limits=Limits(result_chars=11))
+    assert '["Аня", "Bo\n[Cut' in desk.told(1)
 
 
 @pytest.mark.parametrize("reference", ["#E1", "#E1[:2]"])
@@ -359,3 +368,13 @@ def test_prose_is_read_once_for_a_whole_batch():
     read = {"call": action("remind", to="boss", text="No fee (#E1).")}
     desk.run([LIST, action("notice"), step], read, DONE)
     assert desk.sent == [f"{email} No fee (#E1)." for email in desk.late]
+
+
+def test_the_schema_offers_for_each_once_however_many_tools_there_are(server):
+    server.script = [{"answer": "Hello."}]
+    ask(build(server.model(), [make_tool(name=f"tool_{n}")[0] for n in range(50)]))
+    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
+    step = schema["properties"]["steps"]["items"]
+
+    assert list(step["properties"]) == ["tool", "for_each", "when", "args"]
+    assert (step["required"], len(step["properties"]["tool"]["enum"])) == (["tool", "args"], 50)

@@ -56,7 +56,7 @@ def is_data(result: ToolMessage, chars: int) -> bool:
 def for_a_model(result: ToolMessage, chars: int) -> ToolMessage:
     """Cuts a result that was stored whole."""
     is_short = isinstance(result.content, str) and len(result.content) <= chars
-    if is_short or len(result.text) <= chars or is_cut(result.text):
+    if is_short or len(text := text_of(result)) <= chars or is_cut(text):
         return result
     make_safe(result := result.model_copy(), chars)
     return result
@@ -87,7 +87,7 @@ def results_in(outputs: list[Any], call: ToolCall) -> Iterator[ToolMessage]:
 def make_safe(result: ToolMessage, chars: int | None) -> None:
     """`chars` is None for a result that goes straight to the user."""
     hide = scrub if result.status == "error" else hide_known
-    text = str(result.text)
+    text = text_of(result)
     if chars is None or len(text) <= chars:
         result.content = _with_text(result.content, hide)
         return
