@@ -78,6 +78,17 @@ def test_an_actors_history_only_grows(small_model, vendor):
 
 
 @on_claude
+def test_a_draft_that_is_sent_back_leaves_the_actors_thinking_valid(vendor):
+    agent = build(
+        "reflection", vendor.client(THINKER), [make_tool()[0]], checkpointer=InMemorySaver()
+    )
+    vendor.script = [brain(), "Varn", {"ok": False, "why": "The result names another city."}]
+    for _ in range(2):
+        assert ask(agent, config=thread())["messages"][-1].text == "Velm"
+    assert max(map(thinking_in, vendor.requests)) == 3
+
+
+@on_claude
 def test_a_changed_prompt_costs_one_request_and_only_that_threads_earlier_thinking(vendor):
     prompts = {"changes": "Be brief.", "stays": "Be brief."}
 

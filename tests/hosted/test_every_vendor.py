@@ -40,7 +40,7 @@ def answered(out):
 
 @every_reasoner
 def test_a_conversation_wastes_no_request(name, vendor):
-    lookup, runs = make_tool()
+    lookup, runs = make_tool("write" if name == "reflection" else "read")
     options = {"system_prompt": "Отвечай кратко.", "checkpointer": InMemorySaver()}
     agent = build(name, vendor.client(), [lookup, forecast], **options)
     greeting = [("assistant", "How can I help?")]

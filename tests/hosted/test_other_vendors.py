@@ -12,6 +12,7 @@ from tests.support.agents import REASONING, ask, brain, build, every_reasoner, m
 from tests.support.server import Raw, Reply, refusal
 from tests.support.vendors import Bedrock, ChatCompletions, Gemini, Mistral, Responses, on
 from tests.support.vendors.bedrock import as_stream
+from tests.support.vendors.gemini import SIGNATURE
 from tests.support.vendors.vendor import as_json
 
 
@@ -27,6 +28,25 @@ def test_gemini_gets_the_whole_schema_of_a_decision(name, vendor):
     ask(build(name, vendor.client(), [make_tool()[0], track]))
     schemas = json.dumps([r["generationConfig"].get("responseJsonSchema") for r in vendor.requests])
     assert all(f'"{field}": {{' in schemas for field in ("topic", "code", "depot"))
+
+
+@on(Gemini)
+@pytest.mark.parametrize("name", ["react", "reflection"])
+def test_an_actor_gets_its_own_thought_signature_back(name, vendor):
+    ask(build(name, vendor.client(), [make_tool("write")[0]]))
+    last = [request for request in vendor.requests if "tools" in request][-1]
+    assert last["contents"][1]["parts"][0]["thoughtSignature"] == SIGNATURE
+
+
+@on(Bedrock)
+@pytest.mark.parametrize("name", ["react", "reflection"])
+def test_an_actor_gets_its_encrypted_reasoning_back_and_no_other_role_does(name, vendor):
+    thought = {"reasoningContent": {"redactedContent": "//79"}}  # bytes that are not text
+    body = json.loads(vendor.render(brain()({"messages": [], "tools": [1]}), {"path": ""}).body)
+    body["output"]["message"]["content"].insert(0, thought)
+    vendor.script = [as_json(body)]
+    assert ask(build(name, vendor.client(), [make_tool("write")[0]]))["status"] == "answered"
+    assert vendor.sent.count(json.dumps(thought)) == 1
 
 
 @on(Gemini)
