@@ -33,15 +33,16 @@ Feature = Literal[
 _ONLY_WHEN_NAMED = ("thinking", "order", "calls")
 _NAMED_BY: dict[Feature, str] = {
     "thinking": r"signature\W+in\W+thinking|thinking\W+blocks\b.{0,60}modified",
-    "order": r"alternat|after role|(start|begin) with a user|first message|in the same turn",
+    "order": r"alternat|after role|(start|begin) with a user|first message|in the same turn"
+    r"|non-consecutive system|system message must be|after a user turn",
     # Calls in the history of a request that does not offer their tools.
-    "calls": r"toolConfig|without `tools|must define tools|calling with a response mime type",
+    "calls": r"toolConfig field|without `tools|must define tools|calling with a response mime type",
     "cap": r"max(imum)?[ _]?(completion_|output_?)?tokens|completion\b",  # one that we set
     "max_tokens": r"max_(completion_)?tokens",
     "stream_options": r"stream_options|include_usage",
     "stop": r"\bstop\b",
     "schema": r"response_format|json_schema|grammar|\bformat\b",
-    "tool_choice": r"tool_choice",
+    "tool_choice": r"tool_?choice",
     "history": r"alternat|\brole\b(?!.*system)|tool.calls\b|tool_call\b|tool.call.id"
     r"|thought_signature|reasoning_content",
     "tools": r"\btools?\b|function|tool.choice|union",
@@ -59,7 +60,7 @@ _OVERFLOW = re.compile(
     r"|exceeded model token limit",  # Kimi
     re.IGNORECASE,
 )
-_OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires", re.IGNORECASE)
+_OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires|consecutive", re.I)
 # The server's own parser failed on the model's call: Ollama, llama.cpp and Groq.
 _UNREADABLE_CALL = re.compile(
     r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE

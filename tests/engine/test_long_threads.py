@@ -76,10 +76,11 @@ def test_a_thread_may_open_with_a_greeting_where_roles_must_alternate(name, serv
 
 
 @pytest.mark.parametrize("has_id", [True, False])
-def test_what_is_refused_in_one_thread_changes_nothing_in_another(has_id, server):
+@pytest.mark.parametrize("wording", ["Invalid tool_call id.", "A function response is too deep."])
+def test_what_is_refused_in_one_thread_changes_nothing_in_another(wording, has_id, server):
     def picky(request):
         is_odd = "odd one" in json.dumps(request) and request["messages"][-1]["role"] == "tool"
-        return refusal("Invalid tool_call id.") if is_odd else brain()(request)
+        return refusal(wording) if is_odd else brain()(request)
 
     server.brain = picky
     agent = build("react", server.model(), [make_tool()[0]])

@@ -144,6 +144,15 @@ def test_a_decisions_fields_may_come_as_json_strings(name, vendor):
 
 
 @on_claude
+def test_a_window_that_fills_during_the_reply_is_an_overflow(vendor):
+    vendor.script = [brain(), Reply("The capital is", finish="full")]
+    lookup, _ = make_tool(does=lambda topic: "And more. " * 1500)
+    out = ask(build("react", vendor.client(), [lookup]))
+    assert (out["messages"][-1].text, out["usage"]["output_tokens"]) == ("Velm", 30)
+    assert len(json.dumps(vendor.requests[-1])) < 10_000
+
+
+@on_claude
 def test_a_decision_that_is_asked_for_again_is_shown_to_the_model(vendor):
     vendor.script = [{"steps": [{"tool": "no_such_tool", "args": {"topic": "Уфа"}}]}]
     assert ask(build("planner_executor", vendor.client(), [make_tool()[0]]))["reason"] is None

@@ -1,6 +1,7 @@
 """Every archetype through every vendor's real client. No request may break the vendor's rules."""
 
 import json
+from random import Random
 
 import pytest
 from langchain.agents.structured_output import ToolStrategy
@@ -70,13 +71,28 @@ def test_an_image_in_a_result_reaches_the_role_that_reads_it(name, vendor):
     assert PIXEL[:40] in reader
 
 
+def any_thread(random):
+    """Its calls have another vendor's ids and no signature, and anyone may speak after anyone."""
+    past = []
+    for place in range(random.randrange(7)):
+        if (role := random.choice(["user", "assistant", "system", "tool"])) != "tool":
+            past.append((role, f"Слово {place}."))
+            continue
+        ids = [f"call_of_another_{place}_{n}" for n in range(random.randint(1, 2))]
+        past.append(AIMessage("", tool_calls=[{"id": id, "name": "old", "args": {}} for id in ids]))
+        past += [ToolMessage("Found.", tool_call_id=id, name="old") for id in ids]
+    return {"messages": [*past, ("user", "And Zorn?")]}
+
+
 @pytest.mark.parametrize("name", ["react", "planner_executor"])
-def test_a_thread_from_elsewhere_is_accepted(name, vendor):
-    """Its calls have another vendor's ids and no signature, and the user speaks after a result."""
-    calls = [{"id": f"call_{n}" * 3, "name": "lookup", "args": {"topic": n}} for n in "ab"]
-    results = [ToolMessage("Found.", tool_call_id=made["id"], name="lookup") for made in calls]
-    past = [("user", "Both?"), AIMessage("", tool_calls=calls), *results, ("user", "And Zorn?")]
-    answered(build(name, vendor.client(), [make_tool()[0]]).invoke({"messages": past}))
+def test_any_thread_is_accepted_once_the_order_is_learned(name, vendor):
+    agent, random = build(name, vendor.client(), [make_tool()[0]]), Random(1)
+    vendor.brain = {"answer": "Velm"} if name == "planner_executor" else "Velm"
+    outs = [agent.invoke(any_thread(random)) for _ in range(12)]
+
+    assert {out["messages"][-1].text for out in outs} == {"Velm"}
+    assert sum(out["usage"]["model_calls"] for out in outs) <= len(outs) + 1
+    vendor.faults.clear()
 
 
 @pytest.mark.parametrize("protocol", ["native", "text"])

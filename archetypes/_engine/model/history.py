@@ -117,6 +117,8 @@ def alternating(messages: list[AnyMessage]) -> list[AnyMessage]:
     """User and assistant in turn, with calls and results kept as such."""
     turns: list[AnyMessage] = []
     for message in opened(messages):
+        if message.type == "system" and turns and turns[-1].type != "system":
+            message = HumanMessage(message.content)
         pair = (turns[-1].type if turns else "", message.type)
         if pair == ("human", "human"):
             message = HumanMessage(joined(turns.pop().content, message.content))

@@ -42,9 +42,7 @@ _LEAKED_END = re.compile(
     r"(?:<\|(?:im_end|eot_id|eom_id|end|return|endoftext)\|>|<end_of_turn>)\s*\Z"
 )
 _BAD_ENDINGS = {
-    "it was cut off before its end; be briefer": (
-        "length max_tokens max_output_tokens model_length model_context_window_exceeded"
-    ),
+    "it was cut off before its end; be briefer": "length max_tokens max_output_tokens model_length",
     "the server broke it off": "abort aborted insufficient_system_resource repetition",
     "the server could not read its tool call, so nothing ran": (
         "malformed_function_call malformed_tool_use"

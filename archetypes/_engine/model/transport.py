@@ -15,6 +15,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._engine.concurrency import sleep
 from archetypes._engine.model import history, window
+from archetypes._engine.model.replies import endings
 from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes._engine.model.streaming import StreamWatcher, watching
 from archetypes._engine.thread.turn import Turn
@@ -64,19 +65,24 @@ async def send(
                 has_broken = True
                 continue
             elif is_overflow(error) and refusal != ("cap", True):
-                room = _less_room(whole, asked.messages, server.room)
-                _note(turn, "the request was too long, so it was shortened; the thread stays whole")
+                room = _less_room(turn, whole, asked.messages, server.room)
                 continue
             elif refusal:
                 feature, was_named = refusal
                 avoid.add(feature)
-                given_up[feature] = was_named
+                # "Function" or "tool" may mean a call in this thread, and not the feature.
+                is_unsure = feature == "tools" and any(m.type == "tool" for m in asked.messages)
+                given_up[feature] = was_named and not is_unsure
                 _note(turn, f"the server refused the request; trying without its `{feature}`")
                 continue
             else:
                 failures += 1
                 await _wait_or_raise(turn, server.model, error, failures)
                 continue
+        if "context_exceeded" in endings(reply):  # the window filled up while it was writing
+            turn.spend(tokens_of(reply.usage_metadata))
+            room = _less_room(turn, whole, asked.messages, server.room)
+            continue
         if room != memory.room:
             server.room = memory.room = room
         if "thinking" in given_up:
@@ -126,13 +132,16 @@ def _check_length(turn: Turn, pieces: int) -> None:
         raise turn.budget.reached("tokens")
 
 
-def _less_room(whole: list[AnyMessage], sent: list[AnyMessage], guess: int | None) -> int:
+def _less_room(
+    turn: Turn, whole: list[AnyMessage], sent: list[AnyMessage], guess: int | None
+) -> int:
     too_much = window.size(sent)
     room = min(too_much * 2 // 3, guess) if guess and guess < too_much else too_much * 2 // 3
     while room and window.size(window.fitted(whole, room)) >= too_much:
         room //= 2
     if not room:
         raise NoUsableReply("the message does not fit the model's context")
+    _note(turn, "the request was too long, so it was shortened; the thread stays whole")
     return room
 
 

@@ -1,7 +1,7 @@
 """Loopback servers that speak each vendor's protocol to its real client, and keep its rules.
 
 Each turns a request into the OpenAI form, so that one scripted brain plays behind all of them.
-A `Reply` may also finish with "refusal", or for Claude with "pause".
+A `Reply` may also finish with "refusal", or for Claude with "pause" or "full" (its window).
 """
 
 import pytest

@@ -27,6 +27,7 @@ UNBOUND = (
     'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
 )
 ENDINGS = {"length": "max_tokens", "refusal": "refusal", "pause": "pause_turn"}
+ENDINGS["full"] = "model_context_window_exceeded"
 LOOKBACK_BLOCKS, LEAST_CACHED_TOKENS = 20, 1024
 
 
