@@ -13,6 +13,11 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from tests.support.agents import ALL, FACT, QUESTION, build, make_tool, thread
 
+PRELOADED = [
+    *("tests.support.schedules", "openai.resources.chat", "httpcore2"),
+    *(f"archetypes.{each}" for each in ALL),
+]
+
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
@@ -49,8 +54,7 @@ def saver_at(database):
 def exit_code_of_run(name, url, database, folder, moment):
     """Each run forks from one server process, since importing takes far longer than a run."""
     context = multiprocessing.get_context("forkserver")
-    archetypes = [f"archetypes.{each}" for each in ALL]
-    context.set_forkserver_preload([__name__, "openai.resources.chat", "httpcore2", *archetypes])
+    context.set_forkserver_preload(PRELOADED)
     process = context.Process(target=_run, args=(name, url, database, folder, moment))
     process.start()
     process.join()
