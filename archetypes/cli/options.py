@@ -43,7 +43,9 @@ def add_tool_flags(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="names from `archetypes tools`, or your own as module:attr or file.py:attr",
     )
-    group.add_argument("--docs", metavar="FOLDER", help="add `search` over these documents")
+    group.add_argument(
+        "--docs", metavar="PATH", help="add `search` over these text, PDF, DOCX and HTML files"
+    )
     group.add_argument("--logs", metavar="FILE", help="add `search_logs` over this log")
     group.add_argument("--files", metavar="FOLDER", help="add the file tools, confined to this")
     group.add_argument("--tracker", metavar="FILE", help="add the task tools on this database")

@@ -23,7 +23,7 @@ from archetypes.kit.decisions import Action, D
 from archetypes.kit.limits import Limits
 from archetypes.kit.roles import Question
 from archetypes.kit.scratch import Scratch
-from archetypes.kit.steps import Problem, Status, Step, new_step
+from archetypes.kit.steps import Call, Problem, Status, Step, new_step
 from archetypes.kit.tools import Effect, effect_of
 from archetypes.models.clients import calls_tools
 
@@ -256,10 +256,15 @@ class Run:
 
     def _given_result(self, call_id: str) -> Step:
         """One that `update_state` put in the thread, and that so has no step."""
+        asked = (c for m in reversed(self._turn.messages) for c in getattr(m, "tool_calls", ()))
+        made = (
+            Call(id=call_id, name=c["name"], args=c["args"]) for c in asked if c["id"] == call_id
+        )
         for message in reversed(self._turn.messages):
             if message.type == "tool" and message.tool_call_id == call_id:
                 problem: Problem | None = "failed" if message.status == "error" else None
-                return new_step("", "tool", result=str(message.text), problem=problem)
+                call, text = next(made, None), str(message.text)
+                return new_step("", "tool", call=call, result=text, problem=problem)
         return new_step("", "tool", result="The call gave no result.", problem="failed")
 
     def _say(self, message: AIMessage) -> None:

@@ -184,7 +184,7 @@ def test_a_thread_grows_in_step_with_its_batch(tmp_path):
             ask(desk.agent([LIST, REMIND], checkpointer=saver), config=thread())
         return path.stat().st_size
 
-    assert size(160) <= 4.5 * size(40)
+    assert size(240) <= 4.2 * size(60)
 
 
 def test_the_reply_names_the_items_that_failed_whatever_the_writer_says():

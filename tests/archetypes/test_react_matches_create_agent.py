@@ -1,14 +1,17 @@
 """Holds ReAct against `create_agent`, so that a change upstream shows here first."""
 
+import random
+from itertools import count
+
 import pytest
 from langchain.agents import create_agent
 from langchain.agents import middleware as stock
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.tools import tool
+from langchain_core.tools import StructuredTool, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from archetypes.models import ScriptedModel
 from archetypes.react import build
@@ -138,3 +141,101 @@ def test_message_for_message(case, mode):
     theirs = play(create_agent, mode, *CASES[case])
     assert len(theirs["requests"]) == len(CASES[case][0])
     assert play(build, mode, *CASES[case]) == theirs
+
+
+VALUES = {
+    int: [0, 7, -3],
+    str: ["", "Привет", "b@x.example", '{"a": 1}'],
+    float: [2.5, 1e9],
+    list[int]: [[], [1, 2]],
+}
+RESULTS = [
+    "Done.",
+    "Пишите на c@x.example",
+    0,
+    None,
+    {"rows": [1, 2]},
+    ToolException("No such row."),
+]
+
+
+def invented_tool(dice, name, runs):
+    kinds = {f"field{n}": dice.choice(list(VALUES)) for n in range(dice.randint(0, 2))}
+    result = dice.choice(RESULTS)
+
+    def run(**args):
+        runs.append((name, args))
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    fields = {field: (kind, ...) for field, kind in kinds.items()}
+    made = StructuredTool(
+        name=name,
+        description=f"Does {name}.",
+        args_schema=create_model(name, serial=(int, ...), **fields),
+        func=run,
+        handle_tool_error=True,
+        return_direct=not isinstance(result, Exception) and dice.random() < 0.1,
+        metadata=dice.choice([None, {"effect": "read"}, {"effect": "write"}]),
+    )
+    return made, kinds
+
+
+def invented_middleware(dice, names):
+    choices = [
+        stock.PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True),
+        stock.ModelCallLimitMiddleware(run_limit=dice.randint(1, 3)),
+        stock.ToolCallLimitMiddleware(run_limit=dice.randint(1, 4)),
+        stock.HumanInTheLoopMiddleware({dice.choice(names): True}),
+        stock.ContextEditingMiddleware(edits=[stock.ClearToolUsesEdit(trigger=20, keep=1)]),
+        stock.TodoListMiddleware(),
+        stock.ToolRetryMiddleware(max_retries=1, initial_delay=0),
+        stock.ModelRetryMiddleware(),
+        stock.dynamic_prompt(lambda request: f"There are {len(request.messages)} messages."),
+    ]
+    return dice.sample(choices, dice.randint(0, 3))
+
+
+def play_invented(builder, seed):
+    """Two turns. No call is made twice, since a repeated write is a deliberate difference."""
+    dice, runs, serials = random.Random(seed), [], count()
+    tools = dict(
+        (f"tool{n}", invented_tool(dice, f"tool{n}", runs)) for n in range(dice.randint(1, 3))
+    )
+
+    def invented_call():
+        name, serial = dice.choice(list(tools)), next(serials)
+        args = {field: dice.choice(VALUES[kind]) for field, kind in tools[name][1].items()}
+        return f"c{serial}", name, {"serial": serial} | args
+
+    def invented_reply():
+        made = [invented_call() for _ in range(dice.choice([0, 1, 1, 2, 3]))]
+        return calls(*made, text=dice.choice(["", "On it."])) if made else "Mail d@x.example."
+
+    model = ScriptedModel(replies=[*(invented_reply() for _ in range(6)), "One.", "Two."])
+    options = {
+        "middleware": invented_middleware(dice, list(tools)),
+        "system_prompt": dice.choice([None, "Be exact."]),
+        "name": dice.choice([None, "clerk"]),
+    }
+    agent = builder(model, [t for t, _ in tools.values()], checkpointer=InMemorySaver(), **options)
+    mode, asked = dice.choice(["invoke", "ainvoke"]), []
+    for text in ("I am a@x.example.", "И ещё раз."):
+        out = ask(agent, mode, {"messages": [("user", text)]}, thread())
+        while pauses := out.get("__interrupt__"):
+            asked.append(pauses[0].value)
+            verdicts = [dice.choice(["approve", "reject"]) for _ in asked[-1]["action_requests"]]
+            answer = {"decisions": [{"type": verdict} for verdict in verdicts]}
+            out = ask(agent, mode, Command(resume=answer), thread())
+    return {
+        "messages": essentials(out["messages"]),
+        "requests": [essentials(request) for request in model.requests],
+        "runs": sorted(runs, key=lambda run: run[1]["serial"]),
+        "asked": asked,
+    }
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_with_invented_tools_replies_and_middleware(seed):
+    assert play_invented(build, seed) == play_invented(create_agent, seed)

@@ -71,7 +71,7 @@ def test_agent_hooks_run_once_and_model_hooks_once_a_call(name, mode, server):
     assert counter.seen.count("before_model") == len(server.requests)
     # These two write their batch of calls a node after the reply, and it is reviewed as well.
     # So is a report.
-    extra = {"planner_executor": 1, "deep_research": 2}.get(name, 0)
+    extra = {"planner_executor": 1, "self_ask": 2, "deep_research": 2}.get(name, 0)
     assert counter.seen.count("after_model") == len(server.requests) + extra
 
 
@@ -244,7 +244,7 @@ def test_the_stock_model_call_limit_is_exact(name, allowed, server):
     out = ask(build(name, server.model(), [make_tool()[0]], middleware=[limit]))
 
     assert len(server.requests) == allowed
-    enough = allowed == 2 and name in ("react", "planner_executor")
+    enough = allowed == 2 and name in ("react", "planner_executor", "self_ask")
     assert out["status"] == ("answered" if enough else "stopped")
 
 

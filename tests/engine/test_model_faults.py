@@ -173,7 +173,7 @@ def test_thinking_is_kept_in_the_trace_only(name, mode, server):
 
     assert out["messages"][-1].text == "Velm"
     assert "Mull" not in f"{out['messages']} {server.sent}"
-    assert "Mull" in out["steps"][-1]["thought"]
+    assert "Mull" in [step for step in out["steps"] if step["kind"] == "model"][-1]["thought"]
 
 
 @every_reasoner

@@ -66,7 +66,7 @@ def as_middleware_left_it(
             continue
         turn.shown_results[result.tool_call_id] = now
         if prompt.thread != "whole" and result.text and id(result) in recent:
-            edits.append((result.text, now))
+            edits += [(result.text, now), *_by_paragraph(result.text, now)]
 
     def edited(text: str) -> AnyMessage:
         for before, after in edits:
@@ -77,6 +77,14 @@ def as_middleware_left_it(
         return request
     messages = [edited(m.text) if m.type == "chat" else m for m in request.messages]
     return request.override(messages=messages)
+
+
+def _by_paragraph(before: str, after: str) -> list[tuple[str, str]]:
+    """An instruction may quote only some of a result's sources."""
+    old, new = before.split("\n\n"), after.split("\n\n")
+    if len(old) != len(new):
+        new = [paragraph if paragraph in after else "[removed]" for paragraph in old]
+    return [(was, now) for was, now in zip(old, new, strict=True) if was != now and was[:1] == "["]
 
 
 def narrowed(prompt: Prompt, request: ModelRequest) -> ModelRequest:

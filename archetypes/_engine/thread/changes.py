@@ -37,6 +37,11 @@ def apply_changes(value: Any, writes: Sequence[Sequence[Change] | dict[str, Any]
     return value
 
 
+def last_of(value: Any, writes: Sequence[Any]) -> Any:
+    """For a large value that seldom changes: it is stored when it is set, and not at each step."""
+    return writes[-1] if writes else value
+
+
 def _changed(value: Any, path: Sequence[Any], new: list[Any]) -> Any:
     if not path:
         return new[0]

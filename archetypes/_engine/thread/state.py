@@ -11,7 +11,7 @@ from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
 from archetypes._engine import upstream
-from archetypes._engine.thread.changes import apply_changes
+from archetypes._engine.thread.changes import apply_changes, last_of
 from archetypes.errors import InputError
 from archetypes.kit.steps import Status, Step, Usage, add_usage
 
@@ -52,6 +52,10 @@ def _gather(left: list[Any], right: list[Any] | None) -> list[Any]:
 _Growing = Annotated[
     dict[str, Any], PrivateStateAttr, DeltaChannel(apply_changes, snapshot_frequency=SNAPSHOT_EVERY)
 ]
+# It names every call of a batch, so a copy at each write's checkpoint would be quadratic.
+_Outgoing = Annotated[
+    dict[str, Any], PrivateStateAttr, DeltaChannel(last_of, snapshot_frequency=SNAPSHOT_EVERY)
+]
 
 
 class TurnState(TypedDict, total=False):
@@ -67,7 +71,7 @@ class TurnState(TypedDict, total=False):
     archetypes_scratch: _Growing
     archetypes_screened: Annotated[bool, PrivateStateAttr]  # the next call's `before_model` has run
     archetypes_question: Annotated[str, PrivateStateAttr]  # once a summary has taken its place
-    archetypes_outgoing: Annotated[Outgoing | None, PrivateStateAttr]
+    archetypes_outgoing: _Outgoing
     archetypes_anchor: Annotated[str, PrivateStateAttr]  # where the next write is recorded
     archetypes_handoffs: Annotated[list[Any], PrivateStateAttr, _gather]  # until all calls have run
     archetypes_typed: Annotated[list[Any], PrivateStateAttr]  # see `typed_answers`

@@ -10,7 +10,7 @@ from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChanne
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.types import Command, Overwrite
 
-from archetypes._engine.thread.changes import apply_changes, changes
+from archetypes._engine.thread.changes import apply_changes, changes, last_of
 from archetypes._engine.upstream import is_summary
 from archetypes.kit.steps import Step, Usage, add_usage, no_usage
 
@@ -102,6 +102,8 @@ class Writes:
                 elif getattr(channel, "reducer", None) is apply_changes:
                     self._grown_from.setdefault(key, self.state.get(key, {}))
                     self.state[key] = value
+                elif getattr(channel, "reducer", None) is last_of:
+                    self.state[key] = self._update[key] = value
                 elif isinstance(channel, BinaryOperatorAggregate | DeltaChannel):
                     merged = channel.from_checkpoint(self.state[key]) if key in self.state else None
                     merged = merged or channel.copy()

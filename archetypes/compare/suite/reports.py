@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from archetypes.compare.scoring.citations import with_ids
 from archetypes.compare.scoring.normalizing import plain_tokens
 from archetypes.compare.tasks import Outcome, Score, Spec
 
@@ -47,7 +48,7 @@ def score_report(spec: Spec, outcome: Outcome) -> Score:
     }
     subject = subjects.pop(spec["subject"])
     others = list(subjects.values())
-    text = _PASTED_PASSAGE.sub("", outcome.report or outcome.answer)
+    text = _PASTED_PASSAGE.sub("", with_ids(outcome.report or outcome.answer))
     lines = [_about(subject, others, line) for line in text.splitlines()]
     said = _tokens("\n".join(lines))
     conflict_named = any(
