@@ -12,7 +12,16 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
 
 from archetypes import Limits, ModelError
-from tests.support.agents import FACT, ask, brain, build, every_reasoner, make_tool, thread
+from tests.support.agents import (
+    FACT,
+    REASONING,
+    ask,
+    brain,
+    build,
+    every_reasoner,
+    make_tool,
+    thread,
+)
 from tests.support.server import Reply, call
 from tests.support.vendors import VENDORS, Anthropic, Bedrock, Gemini, Mistral, on
 from tests.support.vendors.vendor import REFUSED, TOKENS_IN, TOKENS_OUT
@@ -115,7 +124,7 @@ class Problem(BaseModel):
     why: str
 
 
-@pytest.mark.parametrize("name", ["react", "planner_executor"])
+@every_reasoner
 def test_a_union_response_format_gives_the_arm_that_was_meant(name, vendor):
     def plays(request):
         if "follows this schema" in json.dumps(request):
@@ -139,11 +148,12 @@ def test_a_plain_response_format_costs_react_no_further_call(vendor):
 
 
 @on(*(kind for kind in VENDORS if kind is not Mistral))  # its API has no refusal
-@whole_and_streamed
-@pytest.mark.parametrize("name", ["react", "planner_executor"])
+@pytest.mark.parametrize(
+    ("name", "mode"), [("react", "stream"), *((name, "invoke") for name in REASONING)]
+)
 def test_a_refusal_is_named_once_and_nothing_in_it_runs(name, mode, vendor):
     lookup, runs = make_tool("write")
-    calls = [call("lookup", {"topic": "Zorn"})] if name == "react" else []
+    calls = [call("lookup", {"topic": "Zorn"})] if name in ("react", "reflection") else []
     vendor.brain = Reply(calls=calls, finish="refusal")
     out = ask(build(name, vendor.client(), [lookup]), mode)
 
@@ -183,13 +193,14 @@ def test_a_throttle_is_retried_by_one_layer_and_cuts_nothing(vendor):
     assert vendor.requests[1:] == [vendor.requests[1]] * 2
 
 
-def test_a_lasting_error_is_sent_once_and_caught_as_the_clients_own(vendor):
+@every_reasoner
+def test_a_lasting_error_is_sent_once_and_caught_as_the_clients_own(name, vendor):
     from botocore.exceptions import ClientError
 
     vendor.brain = vendor.error(403, "No access.")
     own = ClientError if isinstance(vendor, Bedrock) else ModelPermissionDeniedError
     with pytest.raises(own, match="No access") as caught:
-        ask(build("planner_executor", vendor.client(), [make_tool()[0]]))
+        ask(build(name, vendor.client(), [make_tool()[0]]))
     assert (isinstance(caught.value, ModelError), len(vendor.requests)) == (True, 1)
 
 
