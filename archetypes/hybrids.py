@@ -104,7 +104,7 @@ async def choose(
     """Picks this turn's agent. A short follow-up stays with the one that spoke last."""
     thread = list(run.messages)
     while is_follow_up(thread):
-        if (name := thread[-2].response_metadata.get(label)) in nodes:
+        if (name := thread[-2].response_metadata.get(label, "")) in nodes:
             run.note(f"a follow-up, so it stays with {name}")
             return nodes[name]
         # A client may send the dialogue back as plain text. The request before it then decides.

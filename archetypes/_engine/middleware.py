@@ -43,14 +43,14 @@ async def run_hooks(
     *,
     reply: AIMessage | None = None,
     from_model: bool = True,
-    then: Callable[[Turn, Middleware], None] | None = None,
+    only: Sequence[Middleware] | None = None,
 ) -> AIMessage | None:
-    """Runs one hook of every middleware, and raises `Jump` if one asks to go elsewhere.
+    """Runs one hook of each middleware, and raises `Jump` if one asks to go elsewhere.
 
     The hooks see `reply` as the last message, but it never joins the thread. It is returned as
     they have left it, or None if they put something in its place.
     """
-    chosen, left = using(turn.middleware, hook), reply
+    chosen, left = using(turn.middleware if only is None else only, hook), reply
     for middleware in reversed(chosen) if hook.startswith("after") else chosen:
         # A message that code composed still needs approval, but it cost no model call.
         if not from_model and isinstance(middleware, ModelCallLimitMiddleware):
@@ -70,8 +70,6 @@ async def run_hooks(
             others = [m for m in written if getattr(m, "id", None) != reply.id]
             update["messages"] = others if target else []
         turn.write(update)
-        if then:
-            then(turn, middleware)
         hooks = (getattr(middleware, hook), getattr(middleware, "a" + hook))
         if any(target in allowed_jumps(each) for each in hooks):
             raise Jump(target, middleware.name)

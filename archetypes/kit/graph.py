@@ -132,10 +132,12 @@ class AgentGraph:
         agent.stream_channels = [
             k for k in agent.stream_channels_list if k not in setup.schemas.hidden
         ]
-        limits = setup.limits
+        limits, steps_a_call = setup.limits, 10 + len(setup.middleware)
         return agent.with_config(
             # `Limits` ends a turn honestly, long before this would raise.
-            recursion_limit=int(min(1000 + 10 * (limits.model_calls + limits.tool_calls), 1e9)),
+            recursion_limit=int(
+                min(1000 + steps_a_call * (limits.model_calls + limits.tool_calls), 1e9)
+            ),
             max_concurrency=PARALLEL_CALLS,
             metadata={"lc_agent_name": setup.name} if setup.name else {},
         )

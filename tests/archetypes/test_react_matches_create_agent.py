@@ -200,9 +200,7 @@ def invented_middleware(dice, names):
 def play_invented(builder, seed):
     """Two turns. No call is made twice, since a repeated write is a deliberate difference."""
     dice, runs, serials = random.Random(seed), [], count()
-    tools = dict(
-        (f"tool{n}", invented_tool(dice, f"tool{n}", runs)) for n in range(dice.randint(1, 3))
-    )
+    tools = {f"tool{n}": invented_tool(dice, f"tool{n}", runs) for n in range(dice.randint(1, 3))}
 
     def invented_call():
         name, serial = dice.choice(list(tools)), next(serials)
@@ -214,8 +212,14 @@ def play_invented(builder, seed):
         return calls(*made, text=dice.choice(["", "On it."])) if made else "Mail d@x.example."
 
     model = ScriptedModel(replies=[*(invented_reply() for _ in range(6)), "One.", "Two."])
+    middleware = invented_middleware(dice, list(tools))
+    # Two more: a refused `return_direct` call goes back to the model, and nobody is asked about
+    # a call that is over a limit.
+    kinds = (stock.HumanInTheLoopMiddleware, stock.ToolCallLimitMiddleware)
+    refusing = [each for each in middleware if isinstance(each, kinds)]
+    is_direct = any(made.return_direct for made, _ in tools.values())
     options = {
-        "middleware": invented_middleware(dice, list(tools)),
+        "middleware": [each for each in middleware if each not in refusing[not is_direct :]],
         "system_prompt": dice.choice([None, "Be exact."]),
         "name": dice.choice([None, "clerk"]),
     }
@@ -236,6 +240,6 @@ def play_invented(builder, seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(80))
 def test_with_invented_tools_replies_and_middleware(seed):
     assert play_invented(build, seed) == play_invented(create_agent, seed)

@@ -15,6 +15,7 @@ from langchain.agents.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     PIIMiddleware,
+    ToolCallLimitMiddleware,
     after_agent,
     after_model,
 )
@@ -81,6 +82,17 @@ def test_a_decision_is_not_used_again_for_the_next_write_of_a_subgraph(mode):
         ask(graph, mode, decide("approve"), thread())
 
     assert (asked_about(ask(graph, mode, None, thread())), runs) == ([{"topic": "b"}], ["a"])
+
+
+def test_a_pause_does_not_replay_the_middleware_before_it():
+    write, runs = make_tool("write")
+    options = {"middleware": [ToolCallLimitMiddleware(run_limit=2)], "approve_writes": True}
+    replies = [calling("a", tool="read"), calling("b", "c"), "Done."]
+    tools = [write, make_tool(name="read")[0]]
+    agent = scripted(replies, tools, checkpointer=InMemorySaver(), **options)
+
+    assert asked_about(agent.invoke(QUESTION, thread())) == [{"topic": "b"}]
+    assert (agent.invoke(decide("approve"), thread())["status"], runs) == ("answered", ["b"])
 
 
 class Adding(AgentMiddleware):

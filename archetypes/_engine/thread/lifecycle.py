@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from langchain_core.messages import RemoveMessage
+from langchain_core.messages import BaseMessage, RemoveMessage
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -116,8 +116,16 @@ class Lifecycle:
         outgoing: Outgoing = turn.state["archetypes_outgoing"]
         next_node = outgoing["next_node"]
         turn.write({"archetypes_anchor": turn.checkpoint})
+        # One middleware a step, last first, so that a pause replays no other. Format 1 ran all.
+        waiting = using(turn.middleware, "after_model")
+        waiting = waiting[: len(waiting) - outgoing.get("reviewed", 0)]
+        reviewers = waiting[-1:] if "reviewed" in outgoing else waiting
         try:
-            await batch.review(turn, outgoing["from_model"])
+            await batch.review(turn, reviewers, outgoing["from_model"])
+            if len(reviewers) < len(waiting):
+                further = {"reviewed": outgoing["reviewed"] + 1}
+                turn.write({"archetypes_outgoing": turn.state["archetypes_outgoing"] | further})
+                return turn.finish("review")
         except Jump as jump:
             if jump.target != "tools" or next_node not in self.after_tools:
                 return self._follow(turn, jump)
@@ -211,14 +219,18 @@ class Lifecycle:
 
 def _send(turn: Turn, next_node: str, calls: list[Any], from_model: bool) -> None:
     ids = [call["id"] or "" for call in calls]
-    outgoing = Outgoing(next_node=next_node, call_ids=ids, from_model=from_model, asked=[])
+    outgoing = Outgoing(
+        next_node=next_node, call_ids=ids, from_model=from_model, asked=[], reviewed=0
+    )
     turn.write({"archetypes_outgoing": outgoing})
     if turn.marks and ids:
         turn.write({"archetypes_anchor": turn.checkpoint})
 
 
 def _keep(turn: Turn, scratch: Scratch) -> None:
-    turn.keep_scratch(scratch.model_dump(mode="json"))
+    # A reply may hold bytes, such as Bedrock's encrypted reasoning, which JSON would spoil.
+    replies = {name: m.model_dump() for name, m in scratch if isinstance(m, BaseMessage)}
+    turn.keep_scratch(scratch.model_dump(mode="json", exclude=set(replies)) | replies)
 
 
 def _may_start_over(turn: Turn) -> bool:

@@ -27,6 +27,7 @@ class Outgoing(TypedDict):
     call_ids: list[str]
     from_model: bool
     asked: list[str]  # the calls that approval has seen
+    reviewed: int  # by so many middleware
 
 
 def _append(steps: list[Step], writes: Sequence[list[Any]]) -> list[Step]:

@@ -84,7 +84,7 @@ def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Problem
     return refusals | dict.fromkeys(allowed[0 if is_cut_midway else room :], "over limit")
 
 
-async def review(turn: Turn, from_model: bool) -> None:
+async def review(turn: Turn, reviewers: Sequence[Any], from_model: bool) -> None:
     """Runs `after_model`, where approval lives. Nobody is asked about a call that cannot run."""
     message, calls = last_ai_message(turn.messages), waiting_calls(turn.messages)
     refusals = _refusals(turn, calls)
@@ -95,7 +95,9 @@ async def review(turn: Turn, from_model: bool) -> None:
     if message and hidden:
         turn.write({"messages": [message.model_copy(update={"tool_calls": shown})]})
     try:
-        await run_hooks(turn, "after_model", from_model=from_model, then=_note_who_was_asked)
+        await run_hooks(turn, "after_model", from_model=from_model, only=reviewers)
+        for middleware in reviewers:
+            _note_who_was_asked(turn, middleware)
     finally:
         thread = turn.messages
         reviewed: Any = next((m for m in reversed(thread) if message and m.id == message.id), None)
