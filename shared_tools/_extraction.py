@@ -1,6 +1,9 @@
 """The text of a PDF, DOCX or HTML file, by xberg."""
 
+import atexit
 import re
+import time
+from functools import cache
 from importlib.util import find_spec
 
 from shared_tools._waiting import wait_for
@@ -21,6 +24,12 @@ class Unreadable(ValueError):
     """Its message follows the file's name."""
 
 
+@cache
+def _linger_at_exit() -> None:
+    """xberg's thread outlives its result by a moment, and aborts a Python that is shutting down."""
+    atexit.register(time.sleep, 0.1)
+
+
 def extract(content: bytes, kind: str) -> tuple[str, list[str]]:
     """The title, and the text of each page. Only a PDF has fixed pages; the others give one."""
     if not find_spec("xberg"):
@@ -30,6 +39,7 @@ def extract(content: bytes, kind: str) -> tuple[str, list[str]]:
         )
     import xberg
 
+    _linger_at_exit()
     settings = xberg.ExtractionConfig(
         use_cache=False,  # or it would keep a copy of the text on disk
         disable_ocr=True,
