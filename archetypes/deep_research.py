@@ -52,7 +52,7 @@ class Plan(Decision):
     subtopics: list[Subtopic] = Field(
         [], validation_alias=AliasChoices("subtopics", AliasPath("next", "subtopics"))
     )
-    answer: str | None = Field(None, description="your reply to the user, if there is no subtopic")
+    answer: str | None = Field(default=None, description="your reply to the user, if no subtopics")
 
 
 class Excerpt(Decision):
@@ -74,7 +74,7 @@ class Notes(Decision):
 
 
 class Critique(Verdict):
-    why: str = Field("", description="what the writer must change, or why nothing")
+    why: str = Field(default="", description="what the writer must change, or why nothing")
 
 
 PLANNER = f"""\
@@ -224,12 +224,16 @@ def build(
     graph = AgentGraph(
         "deep_research", model, tools, options, roles=ROLES, state=Research, coaching=coaching
     )
-    gaps = {"max_subtopics": max_subtopics, "max_gap_rounds": max_gap_rounds}
     graph.add_node(plan, to=["research", "finish"], max_subtopics=max_subtopics)
     graph.add_node(research, to=["search", "find_gaps"])
     graph.add_tools("search", to="read")
     graph.add_node(read, to="research", max_rounds=max_rounds)
-    graph.add_node(find_gaps, to=["research", "write"], **gaps)
+    graph.add_node(
+        find_gaps,
+        to=["research", "write"],
+        max_subtopics=max_subtopics,
+        max_gap_rounds=max_gap_rounds,
+    )
     graph.add_node(write, to="critique")
     graph.add_node(critique, to=["write", "finish"], max_revisions=max_revisions)
     return graph.compile()

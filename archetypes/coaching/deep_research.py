@@ -1,6 +1,6 @@
 """Coaching for deep research: short requests that quote what matters, and claims for Markdown."""
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from archetypes import deep_research as pattern
 from archetypes.deep_research import KeepLooking, Notes, Subtopic
@@ -53,7 +53,7 @@ class Draft(Decision):
 
 class Critique(Decision):
     why: Brief = Field("", description="one short sentence")
-    correct: bool = Field(validation_alias=pattern.Critique.model_fields["ok"].validation_alias)
+    correct: bool = Field(validation_alias=AliasChoices("correct", "ok"))
 
 
 def reworded(question: Question, shown: str, told: str, reply: type) -> Question:

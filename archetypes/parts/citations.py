@@ -60,6 +60,7 @@ class Checker(Rewriter):
         super().__init__()
         self.cited: dict[str, str] = {}  # a source's id by its place, in order of first citation
         self.problems: list[str] = []
+        self.derived: dict[str, str | None] = {}  # each such figure, and its working if known
         self._quotes, self._given, self._labels = quotes, given, labels
         self._by_place: dict[str, list[str]] = {}
         for source in quotes:
@@ -68,7 +69,6 @@ class Checker(Rewriter):
         self._figures, self._stems = cache(_figures_with_words), cache(_stems)
         self._written: list[list[str]] = []
         self._recent: list[Decimal] = []
-        self._derived: set[str] = set()
         self._is_answer = False
 
     def answer(self, text: str) -> str:
@@ -114,7 +114,7 @@ class Checker(Rewriter):
         return checked
 
     def _is_source(self, written: str) -> bool:
-        return written in self._quotes or written in self._by_place
+        return place_of(written) in self._by_place
 
     def _with_citations_held(self, text: str) -> str:
         def hold(ids: list[str]) -> str:
@@ -159,9 +159,12 @@ class Checker(Rewriter):
         backing = backing if (sources or over) and not self._is_answer else self._everything
         stated = _NOT_A_FIGURE.sub(" ", plain)
         lacking = self._figures(backing).lacking(stated)
+        if not (written or over) and len(stated.split()) > 3:  # "3 points follow" needs no source
+            own = Figures(stated).values
+            lacking = [f for f in lacking if len(f.text) > 1 or working_for(f, own, [])]
         workings = {figure.text: self._working(figure, stated, near, column) for figure in lacking}
         is_declared = len(written) < len(self._ids(held))
-        unsupported = [f for f, how in workings.items() if not how and f not in self._derived]
+        unsupported = [f for f, how in workings.items() if not how and f not in self.derived]
         if unsupported and not is_declared:
             fault = f"no quote{' of that source' if sources else ''} has {', '.join(unsupported)}"
         else:
@@ -170,7 +173,7 @@ class Checker(Rewriter):
             self.problems.append(f'"{" ".join(plain.split())}" is marked unverified: {fault}.')
             return _marked(text, self._labels["unverified"])
         self._recent = [*Figures(stated).values, *self._recent][:MAX_INPUTS]
-        self._derived.update(workings)
+        self.derived = workings | self.derived
         return _marked(text, self._derivation(workings, plain)) + self._numbered(sources)
 
     def _working(

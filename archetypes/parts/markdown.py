@@ -77,7 +77,7 @@ class Rewriter:
     def revealed(self, text: str) -> str:
         return HELD.sub(lambda found: self._markup[ord(found[0]) - _FIRST_HELD], text)
 
-    def finished(self, text: str) -> str:
+    def finished(self, text: str, *, starts_line: bool = True) -> str:
         """Escaping comes last, since an edit may bring two harmless pieces together."""
 
         def as_code(found: re.Match[str]) -> str:  # many viewers make a link of a bare address
@@ -91,7 +91,8 @@ class Rewriter:
         text = "\n".join(filter(None, map(str.strip, URL.sub(as_code, text).split("\n"))))
         text = re.sub(f"{HELD.pattern}(?=({HELD.pattern}))", apart, text)
         text = _ENTITY_OR_TAG.sub(lambda found: "&lt;" if found[0] == "<" else "&amp;", text)
-        return _BLOCK_MARKUP.sub(r"\1\\", self.revealed(_INLINE_MARKUP.sub(r"\\\g<0>", text)))
+        text = self.revealed(_INLINE_MARKUP.sub(r"\\\g<0>", text))
+        return _BLOCK_MARKUP.sub(r"\1\\", text) if starts_line else text.replace("\n", " ")
 
     def _hold(self, markup: str) -> str:
         if markup not in self._held:
@@ -125,8 +126,8 @@ class Rewriter:
         if node.type == "paragraph":
             return self.finished(self.prose(self._inline(node)))
         if node.type == "heading":
-            text = self.heading(self._inline(node)).replace("\n", " ")
-            return f"{'#' * int(node.tag[1])} {self.finished(text)}"
+            text = self.finished(self.heading(self._inline(node)), starts_line=False)
+            return f"{'#' * int(node.tag[1])} {text}"
         if node.type in ("fence", "code_block"):
             code = _UNWANTED.sub(" ", node.content).removesuffix("\n")
             fence, language = _fence_for(code, 3), re.split(r"[^\w+#-]", node.info.strip())[0]
@@ -149,7 +150,7 @@ class Rewriter:
     def _table(self, node: SyntaxTreeNode) -> str:
         cells = [row.children for part in node.children for row in part.children]
         rows = self.table([[self._inline(cell) for cell in row] for row in cells])
-        lines = [[" ".join(self.finished(cell).split("\n")) for cell in row] for row in rows]
+        lines = [[self.finished(cell, starts_line=False) for cell in row] for row in rows]
         sides = [str(cell.attrs.get("style", "")).partition(":")[2] for cell in cells[0]]
         lines.insert(1, [{"right": "---:", "center": ":---:"}.get(side, "---") for side in sides])
         escaped = (" | ".join(cell.replace("|", r"\|") for cell in line) for line in lines)

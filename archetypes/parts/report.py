@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from textwrap import shorten
 from typing import Any, NamedTuple
@@ -47,7 +47,7 @@ _PARENTHESES = str.maketrans("[]", "()")
 
 
 class Draft(Decision):
-    report: str = Field("", description="the report, in Markdown")
+    report: str = Field(default="", description="the report, in Markdown")
     answer: str = Field(
         description="your reply to the user: the main finding in brief, with no citation",
         min_length=1,
@@ -93,6 +93,7 @@ class Checked(NamedTuple):
     answer: str
     cited: list[str]  # the sources' ids, in the order of their numbers
     problems: list[str]
+    derived: Mapping[str, str | None]
 
 
 class Research(Notebook):
@@ -114,11 +115,11 @@ class Research(Notebook):
         labels = self.labels
         stand_in = Draft(report=f"{labels['no draft']}\n\n{self.evidence()}", answer=" ")
         draft = draft or self.draft or stand_in
-        checker = Checker(self.quotes(), self.request, labels)
-        blocks = checker.blocks(_without_source_list(draft.report or draft.answer))
+        checker = Checker(quotes := self.quotes(), self.request, labels)
+        blocks = checker.blocks(_without_source_list(draft.report or draft.answer, quotes))
         answer = draft.answer if _is_json(draft.answer) else checker.answer(draft.answer)
-        problems = list(dict.fromkeys(checker.problems))
-        return Checked(blocks, answer or labels["see report"], [*checker.cited.values()], problems)
+        cited, problems = list(checker.cited.values()), list(dict.fromkeys(checker.problems))
+        return Checked(blocks, answer or labels["see report"], cited, problems, checker.derived)
 
     def evidence(self) -> str:
         """The quotes as sections of a draft. A source's own footnote marks are no citations."""
@@ -139,8 +140,12 @@ class Research(Notebook):
         if not self.draft:
             return ""
         parts = [f"Draft report:\n{self.draft.report}", f"Draft answer: {self.draft.answer}"]
-        if problems := self.checked().problems:
+        *_, problems, derived = self.checked()
+        if problems:
             parts.append("\n".join(["Code has checked it, and these need correcting:", *problems]))
+        if derived:
+            shown = (f"{figure} = {how}" if how else figure for figure, how in derived.items())
+            parts.append(f"No quote has these figures, so see that they follow: {'; '.join(shown)}")
         if self.criticism:
             parts.append(f"The critic last asked for this: {self.criticism}")
         return "\n\n".join(parts)
@@ -174,7 +179,7 @@ class Research(Notebook):
         return self.labels["no evidence"] if self.draft and self.why_unanswered() else ""
 
     def _report(self) -> str:
-        labels, (blocks, _, cited, _) = self.labels, self.checked()
+        labels, (blocks, _, cited, *_) = self.labels, self.checked()
         if not blocks or not blocks[0].startswith("# "):
             only = self.researchers[0].title if len(self.researchers) == 1 else labels["title"]
             blocks.insert(0, f"# {as_text(only)}")
@@ -202,11 +207,21 @@ class Research(Notebook):
         return passage.removeprefix(f"{self.titles.get(source, 'Untitled')}: ")
 
 
-def _without_source_list(markdown: str) -> str:
-    """A writer may end with one of its own, though it was told not to."""
+def _without_source_list(markdown: str, ids: Collection[str]) -> str:
+    """A writer may end with one of its own, though told not to. Its numbers then become ids."""
     lines = markdown.rstrip().split("\n")
     last = max((n for n, line in enumerate(lines) if line and not _LIST.match(line)), default=0)
-    return "\n".join(lines[:last]) if _OWN_SOURCE_LIST.fullmatch(lines[last].strip()) else markdown
+    if not _OWN_SOURCE_LIST.fullmatch(lines[last].strip()):
+        return markdown
+    named = {}
+    for entry in filter(None, (re.match(r"\W*(\d+)[.)\]](.*)", line) for line in lines[last:])):
+        held = (each for each in ids if re.search(rf"(?<!\w){re.escape(each)}(?!\w)", entry[2]))
+        named[entry[1]] = max(held, key=len, default=entry[1])
+
+    def by_id(found: re.Match[str]) -> str:
+        return "".join(f"[{named.get(n, n)}]" for n in re.findall(r"\d+", found[0]))
+
+    return re.sub(r"(?<!\w)\[[1-9]\d*(?:, ?\d+)*\]", by_id, "\n".join(lines[:last]))
 
 
 def _is_json(text: str) -> bool:

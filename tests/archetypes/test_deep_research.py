@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 
 import pytest
@@ -10,6 +11,7 @@ from langgraph.types import Command
 
 from archetypes import Limits, ModelError
 from archetypes.compare.scoring.citations import citations
+from archetypes.compare.suite import suite_tasks
 from archetypes.compare.tasks import Outcome
 from archetypes.deep_research import ROLES, build
 from archetypes.kit import Role
@@ -322,6 +324,26 @@ def test_what_middleware_takes_out_of_a_result_reaches_no_role_and_no_report(sma
     assert "ada@" not in server.sent + out["report"]
 
 
+def test_coached_a_redaction_also_reaches_a_result_that_is_quoted_in_part(server):
+    @wrap_model_call
+    def redact(request, handler):
+        results = [m for m in request.messages if m.type == "tool"]
+        clean = {
+            m.id: m.model_copy(update={"content": m.text.replace("ada@", "")}) for m in results
+        }
+        return handler(request.override(messages=[clean.get(m.id, m) for m in request.messages]))
+
+    more = {"hypothesis": "", "queries": [action("lookup", topic="both")]}
+    team = Team(server, "length", Notes={"relevant": [QUOTES["length"]], "next": more})
+    team.lookup, _ = make_tool(
+        does=lambda t: PAGES.get(t) or f"{PAGES['length']}\n\n{PAGES['owner']}"
+    )
+    team.run(middleware=[redact], small_model=True)
+
+    assert "The owner is x.example" in team.shown("Notes")[1]
+    assert "It is old" not in team.shown("Notes")[1]
+
+
 def test_a_guardrail_on_the_output_covers_the_report(server):
     draft = {"report": "Write to ada@x.example [m4].", "answer": "See below."}
     guard = PIIMiddleware("email", apply_to_input=False, apply_to_output=True)
@@ -413,3 +435,27 @@ def test_coached_the_critic_judges_once_and_the_report_keeps_its_objection(serve
     assert ["Too thin." in shown for shown in team.shown("Draft")] == [False, True]
     assert len(team.shown("Critique")) == 1
     assert "not reviewed. The critic had objected: Too thin." in out["report"]
+
+
+@coached_or_not
+def test_the_suite_scores_a_report_by_its_numbered_citations(small_model, server):
+    task = next(task for task in suite_tasks(0) if task.id == "research-1")
+    name = task.scoring["subject"]
+    queries = [
+        action("search", query=f"{name} {word}") for word in ("length", "cost opened designed")
+    ]
+    with task.open_world() as world:
+        found = "\n".join(world.tools[0].invoke(query["args"]) for query in queries)
+        facts = dict(re.findall(rf"\[(\w+)\] [^:]+: (.*{name}.*)", found))
+        claims = [claim(text, source) for source, text in facts.items()]
+        Team(
+            server,
+            Plan={"subtopics": [{"title": name, "queries": queries}]},
+            Notes={"relevant": [{"quote": text} for text in facts.values()], "next": DONE},
+            Draft={"claims": [], "conflicts": claims, "answer": name},
+        )
+        agent = build(server.model(), world.tools, max_gap_rounds=0, small_model=small_model)
+        out = agent.invoke({"messages": [task.question]})
+
+    outcome = Outcome(name, steps=out["steps"], report=out["report"])
+    assert task.scorer(outcome).value == 1

@@ -74,7 +74,8 @@ def kinds_in(markdown):
         ("4.2 million [c.pdf#page=3#2].", "4.2 million (derived: 4213000 / 1000000) [1]."),
         ("That is 37 a month [b][derived].", "That is 37 a month (derived: not checked) [1]."),
         # No figures, and no citations
-        ("## 7 lessons\n\n5. One\n6. Two", "## 7 lessons\n\n5. One\n6. Two"),
+        ("## 7. Lessons\n\n5. One\n6. Two", "## 7. Lessons\n\n5. One\n6. Two"),
+        ("There are 7 lessons below.", "There are 7 lessons below."),
         ("**1. Cost:** (2) see Table 9 on CO2.", "**1. Cost:** (2) see Table 9 on CO2."),
         ("list[int], `x = 99 [a]`, [sic] or a[i].", "list[int], `x = 99 [a]`, [sic] or a[i]."),
         ("```python\nif a<b: x[1] = 99\n```", "```python\nif a<b: x[1] = 99\n```"),
@@ -125,6 +126,12 @@ def test_a_russian_report_is_labelled_in_russian_and_a_page_is_one_source():
         "1. Notes [a]\n2. Notes [b]\n3. Notes [c.pdf, p. 3]\n",
     ]
     assert "[a][b]. Штат 61 (не подтверждено). Завод [c.pdf, p. 3]," in with_ids(report)
+
+
+def test_a_writers_own_numbers_are_followed_to_its_own_list_and_checked():
+    draft = "# T\n\nIt sold 450 [1], then 555 [2].\n\n## References\n\n1. Books [b]\n2. Books [a]"
+    shown = "# T\n\nIt sold 450 [1], then 555 (unverified).\n\n## Sources\n\n1. Notes [b]\n"
+    assert written(draft)["report"] == shown
 
 
 def test_a_draft_in_which_nothing_checks_is_unanswered():
