@@ -75,6 +75,7 @@ nav:
       - guides/select-tools.md
       - guides/context-approval-resume.md
       - guides/models.md
+      - guides/hybrids.md
       - guides/compare.md
       - guides/testing.md
       - guides/add-an-archetype.md
