@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from archetypes.cli.options import comma_list
 
-MIN_SHARE_OF_IDEAL = 0.85
+MIN_SHARE_OF_IDEAL = 0.9
 MAX_GROWTH_OF_TIME_A_RUN = 1.25
 MAX_GROWTH_OF_MEMORY = 1.25
 REPLY = json.dumps(

@@ -24,7 +24,7 @@ from archetypes.compare import compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.atomic import replacing
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.task_files.own_rows import Row, text
+from archetypes.compare.task_files.cells import Row, text
 from archetypes.errors import InputError, ModelError
 from benchmarks.command_line import count, file_to_write, run_plainly
 

@@ -58,6 +58,11 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)
 
+    add = parser.add_argument_group("conversations").add_argument
+    add("--user-model", metavar="SPEC", help="plays each task's `user` (default: --model)")
+    add("--user-base-url", metavar="URL", help="that model's server")
+    add("--max-turns", type=int, metavar="N", help="messages that it may send (default: 30)")
+
     add = parser.add_argument_group("tools that write").add_argument
     add("--world", metavar="MODULE:ATTR", help="a factory that makes fresh tools for each run")
     add("--allow-writes", action="store_true", help="let every run repeat its writes for real")
@@ -79,11 +84,26 @@ def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._
         "or your function as module:attr",
     )
     group.add_argument(
+        "--allow-scorer",
+        dest="allow_scorers",
+        action="append",
+        metavar="MODULE:ATTR",
+        help="a function that the task file's `scorer` column may name; repeat it for more",
+    )
+    group.add_argument(
+        "--rank-by",
+        metavar="MEASURE",
+        help="score (the default), or pass^k: the share of tasks right in every repeat",
+    )
+    group.add_argument(
         "--prices",
         action="append",
         metavar="[MODEL=]IN,OUT",
         help="US dollars for a million input and output tokens; repeat it for more models",
     )
+    add = parser.add_argument_group("a gate for CI, which an unfinished run fails").add_argument
+    add("--fail-under", type=float, metavar="SCORE", help="exit 1 if a contestant is below this")
+    add("--baseline", metavar="DIR", help="exit 1 if one is clearly worse than in this folder")
     return group
 
 
@@ -105,7 +125,7 @@ def run(args: argparse.Namespace) -> int:
             comparison, status = refused.comparison, fail(str(refused), 1)
         else:
             show(comparison)
-            status = _exit_status(comparison)
+            status = _exit_status(comparison) or gate_status(comparison)
     if args.json:
         print_json(comparison.summary)
     return status
@@ -138,6 +158,12 @@ def show(comparison: Comparison) -> None:
     print(f"Report: {comparison.folder / 'report.html'}")
     for notice in comparison.summary["notices"]:
         print(printable(notice))
+
+
+def gate_status(comparison: Comparison) -> int:
+    if comparison.passed:
+        return 0
+    return fail(f"the gate failed: {' '.join(comparison.summary['gate']['failures'])[:2000]}", 1)
 
 
 def _exit_status(comparison: Comparison) -> int:

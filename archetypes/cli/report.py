@@ -6,6 +6,8 @@ from typing import Any
 from archetypes.cli import compare, options
 from archetypes.cli.terminal import keeping_stdout_for_json, print_json
 
+_SETTINGS = ("tasks", "scorer", "allow_scorers", "prices", "rank_by", "fail_under", "baseline")
+
 
 def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:
     parser = subparsers.add_parser(
@@ -24,8 +26,8 @@ def run(args: argparse.Namespace) -> int:
     from archetypes.compare import rebuild
 
     with keeping_stdout_for_json(args.json):
-        comparison = rebuild(args.folder, tasks=args.tasks, scorer=args.scorer, prices=args.prices)
+        comparison = rebuild(args.folder, **{name: getattr(args, name) for name in _SETTINGS})
         compare.show(comparison)
     if args.json:
         print_json(comparison.summary)
-    return 0
+    return compare.gate_status(comparison)

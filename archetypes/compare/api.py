@@ -20,8 +20,9 @@ def compare(tasks: Any = None, *, progress: bool = True, **settings: Any) -> Com
         progress: Prints each result as it comes.
         **settings: Those of `archetypes compare`, spelled with `_`: `agents`, `model`,
             `base_url`, `tools`, `docs`, `world`, `read_only`, `repeats`, `scorer`, `judge`,
-            `prices`, `budget`, `concurrency`, `out` and the rest. Models, tools, graphs, the
-            world's factory and the scorer may be objects. They override a YAML file's.
+            `user_model`, `prices`, `budget`, `fail_under`, `concurrency`, `out` and the rest.
+            Models, tools, graphs, the world's factory and the scorer may be objects. They
+            override a YAML file's.
 
     Raises:
         InputError: Something given is wrong. No model has been called.

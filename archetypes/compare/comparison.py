@@ -8,8 +8,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.analysis.summary import summarize
-from archetypes.compare.report import page
+from archetypes.compare.report import markdown, page
 from archetypes.compare.results import Result, ResultStore
 from archetypes.errors import InputError
 
@@ -39,6 +40,11 @@ class Comparison:
     def recommendation(self) -> str:
         """In plain words. `summary["recommendation"]` has its parts."""
         return "{headline} {text}".format_map(self.summary["recommendation"])
+
+    @property
+    def passed(self) -> bool:
+        """False if it failed `fail_under` or `baseline`. `summary["gate"]` says why."""
+        return bool(self.summary.get("gate", {"passed": True})["passed"])
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each run, as `pandas.DataFrame` takes them."""
@@ -80,12 +86,25 @@ def withdraw(store: ResultStore) -> None:
     page.write_placeholder(store.folder)
     for name in ("summary.json", "results.csv"):
         (store.folder / name).unlink(missing_ok=True)
+    if markdown.is_free(store.folder):
+        (store.folder / markdown.FILE).unlink(missing_ok=True)
 
 
-def publish(store: ResultStore, record: dict[str, Any], notices: Iterable[str] = ()) -> Comparison:
+def publish(
+    store: ResultStore,
+    record: dict[str, Any],
+    notices: Iterable[str] = (),
+    gate: Gate | None = None,
+) -> Comparison:
     """`record` is the content of `comparison.json`."""
     summary = summarize(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
     summary["notices"] = [*_unscored(store), *notices]
+    if gate:
+        summary["gate"] = gate.verdict(summary, store.rows())
+    if markdown.is_free(store.folder):
+        markdown.write(store.folder, summary)
+    else:
+        summary["notices"].append(f"{markdown.FILE} is a file of your own, so it was not written.")
     store.save("summary.json", summary)
     page.write(store.folder, summary, store.rows(), record["graphs"])
     return Comparison(store.folder, summary)
@@ -110,4 +129,5 @@ def _flat(result: dict[str, Any]) -> dict[str, Any]:
         {name: result[name] for name in _COLUMNS}
         | {"expected": next(iter(result["expected"]), None)}
         | {name: usage.get(name) for name in _USAGE}
+        | {"unwanted_writes": result.get("unwanted_writes")}
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare import scoring, settings_file
+from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.comparison import RECORD, SCORING, Comparison, publish
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact
@@ -18,7 +19,8 @@ from archetypes.compare.running.grading import has_lost_text, hidden, priced, sc
 from archetypes.compare.running.plan import load_tasks, scorer_name
 from archetypes.compare.running.rescoring import Rescoring, respecified
 from archetypes.compare.settings import checked
-from archetypes.compare.tasks import Outcome, Score, ScoringError
+from archetypes.compare.states import as_stored
+from archetypes.compare.tasks import Outcome, Score, ScoringError, Task
 from archetypes.errors import InputError
 from archetypes.secrets import HIDDEN
 
@@ -28,7 +30,15 @@ _Scorers = dict[str, Callable[[Outcome], Score]]
 
 
 def rebuild(
-    folder: str | os.PathLike[str], *, tasks: Any = None, scorer: Any = None, prices: Any = None
+    folder: str | os.PathLike[str],
+    *,
+    tasks: Any = None,
+    scorer: Any = None,
+    prices: Any = None,
+    allow_scorers: Any = None,
+    rank_by: str | None = None,
+    fail_under: float | None = None,
+    baseline: str | os.PathLike[str] | None = None,
 ) -> Comparison:
     """Score the stored runs again, and rewrite the summary and the report. No model is called.
 
@@ -40,28 +50,40 @@ def rebuild(
             file of the comparison.
         scorer: Scores every task, or with `tasks`, those that name none.
         prices: Replaces the prices that the comparison was given.
+        allow_scorers: The functions that the file of `tasks` may name.
+        rank_by: "score" or "pass^k". The folder keeps it.
+        fail_under: As in `compare`, the lowest score that passes.
+        baseline: As in `compare`, the folder that no contestant may be clearly worse than.
     """
     store = ResultStore(Path(folder).expanduser())
     if not (store.folder / RECORD).is_file():
         raise InputError(f"{folder} holds no comparison: there is no {RECORD} in it")
-    new_prices = checked({"prices": prices}).price_table
+    gating = {"rank_by": rank_by, "fail_under": fail_under, "baseline": baseline}
+    given = checked({"prices": prices, "allow_scorers": allow_scorers, **gating})
     with store.locked():
         record, rows = _read(store.folder)
-        settings, own = record["settings"], {}
+        settings, own, allowed = record["settings"], {}, given.allow_scorers
+        gate = Gate.of(given.fail_under, given.baseline, list(record["graphs"]), store.folder)
+        if given.rank_by == "pass^k" and not any(result["repeat"] for result in store.rows()):
+            raise InputError("--rank-by pass^k needs a comparison that was run with --repeats")
+        if given.rank_by:
+            settings["rank_by"] = given.rank_by
         if whole := settings_file.read(tasks):
             tasks, scorer = whole.get("tasks"), scorer or whole.get("scorer")
+            allowed = [*allowed, *whole.get("allow_scorers", ())]
         if tasks is not None:
-            own = _take_tasks(tasks, scorer or _named_scorer(settings), rows)
+            own = _take_tasks(tasks, scorer or _named_scorer(settings), allowed, rows)
         elif scorer is not None:
             own = _take_scorer(scorer, rows)
         if scorer is not None:
             chosen = scoring.choose(scorer)[0]
-            ids = [id for id in own if chosen.items() <= rows[id]["scoring"].items()]
+            specs = {id: rows[id]["scoring"] for id in own}
+            ids = [id for id, spec in specs.items() if scoring.with_required(spec | chosen) == spec]
             record["rescoring"] = Rescoring(
                 name=str(scorer_name(scorer)), chosen=chosen, tasks=None if tasks is None else ids
             )
         settings["scorer"] = scorer_name(scorer) or settings["scorer"]
-        settings["prices"] = new_prices or settings["prices"]
+        settings["prices"] = given.price_table or settings["prices"]
 
         def again(result: Result) -> Result:
             if row := rows.get(result["task_id"]):
@@ -71,7 +93,7 @@ def rebuild(
         store.rewrite(again)
         store.save_lines(SCORING, rows.values())
         store.save(RECORD, record)
-        return publish(store, record)
+        return publish(store, record, gate=gate)
 
 
 def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
@@ -98,8 +120,9 @@ def _named_scorer(settings: dict[str, Any]) -> str | None:
     return stored
 
 
-def _take_tasks(source: Any, scorer: Any, rows: _Rows) -> _Scorers:
-    tasks = [task for task in load_tasks(source, scorer) if task.id in rows]
+def _take_tasks(source: Any, scorer: Any, allowed: list[str], rows: _Rows) -> _Scorers:
+    tasks = [task for task in load_tasks(source, scorer, allowed=allowed) if task.id in rows]
+    tasks = [_with_stored_changes(task, rows[task.id]["scoring"]) for task in tasks]
     if not tasks:
         raise InputError("none of these tasks has an id that the comparison has")
     for task in tasks:
@@ -107,6 +130,18 @@ def _take_tasks(source: Any, scorer: Any, rows: _Rows) -> _Scorers:
             raise InputError(f"task {task.id[:80]} is now another question; compare must run it")
         _replace(rows, scoring_row(task, []))
     return {task.id: task.scorer for task in tasks if not scoring.needs_judge(task.scoring)}
+
+
+def _with_stored_changes(task: Task, stored: dict[str, Any]) -> Task:
+    if (calls := task.scoring.get("expected_calls")) is None:
+        return task
+    if calls and redact(as_stored(calls), []) != stored.get("expected_calls"):
+        raise InputError(
+            f"task {task.id[:80]} has other `expected_calls`, which need the world; compare with "
+            "the same --out scores the stored runs again"
+        )
+    changes = stored["expected_changes"] if calls else []
+    return scoring.with_spec(task, {**task.scoring, "expected_changes": changes})
 
 
 def _is_stored_as(question: str, stored: str) -> bool:

@@ -45,8 +45,9 @@ def redact(value: Any, secrets: list[str]) -> Any:
 def redact_run(run: Any, secrets: list[str]) -> Any:
     """Like `redact`, and the run's errors also lose the credentials that they quote."""
     run = redact(run, secrets)
-    if run["reason"]:
-        run["reason"] = scrub(run["reason"])
+    for ending in (run, *run.get("dialogue", ())):
+        if ending["reason"]:
+            ending["reason"] = scrub(ending["reason"])
     for step in run["steps"]:
         if not step["ok"] and step["result"]:
             step["result"] = scrub(step["result"])

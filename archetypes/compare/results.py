@@ -12,10 +12,12 @@ from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
 from archetypes.compare.atomic import replacing
+from archetypes.compare.states import Change
 from archetypes.errors import InputError
 from archetypes.kit.steps import Status, Step, Usage
 
-FORMAT = 1
+# Format 1 has no conversations, and no run's `changes`. Its lines are read as they are.
+FORMAT = 2
 
 
 class Tokens(TypedDict):
@@ -42,6 +44,17 @@ class RoleCost(Tokens):
     model_calls: int
     models: list[str]
     cost: float | None
+
+
+class Turn(TypedDict):
+    """A message and its reply. `steps` is how many of the run's steps were this turn's."""
+
+    user: str
+    answer: str
+    status: Status | Literal["error"]
+    reason: str | None
+    steps: int
+    approvals: int
 
 
 class Result(TypedDict):
@@ -78,6 +91,16 @@ class Result(TypedDict):
     judge_tokens: NotRequired[dict[str, Tokens]]
     calls: NotRequired[list[ModelCall]]
     judge_calls: NotRequired[list[ModelCall]]
+    concurrency: NotRequired[int]
+    dialogue: NotRequired[list[Turn]]
+    ending: NotRequired[Literal["user", "tool", "max_turns"] | None]
+    user_calls: NotRequired[list[ModelCall]]
+    user_tokens: NotRequired[dict[str, Tokens]]
+    user_cost: NotRequired[float | None]
+    changes: NotRequired[list[Change]]
+    differences: NotRequired[list[str]]
+    unwanted_writes: NotRequired[int]
+    unwanted_steps: NotRequired[list[int]]
     # Digests of the task's scoring spec and of the judge. None until a scorer has succeeded.
     scored_with: NotRequired[list[str] | None]
 
@@ -192,8 +215,8 @@ class ResultStore:
             file.writelines(map(_line, rows))
 
 
-def check_format(stored: dict[str, Any], file: Path) -> None:
-    if isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
+def check_format(stored: dict[str, Any], file: Path, newest: int = FORMAT) -> None:
+    if isinstance(stored.get("format"), int) and stored["format"] > newest:
         raise InputError(f"{file} was written by a newer version; upgrade, or use another folder")
 
 

@@ -19,12 +19,14 @@ from pydantic import (
     model_validator,
 )
 
+from archetypes.compare.tasks import MAX_TURNS
 from archetypes.errors import InputError
 from archetypes.kit.limits import Limits
 from archetypes.models.further import role_models
 
 MAX_CONCURRENCY = 256
 MAX_REPEATS = 1000
+DEFAULT_TURNS = 30
 # Each names the data behind some tools.
 DATA = ("docs", "logs", "files", "tracker", "ledger", "mcp")
 _AMOUNT = re.compile(r"\$?\s*(\d+\.?\d*|\.\d+)\s*([km]?)\s*(tokens|usd|)", re.IGNORECASE)
@@ -81,6 +83,11 @@ def _roles(value: Any) -> Any:
         if isinstance(value, str | list)
         else value
     )
+
+
+def _rank_by(value: Any) -> Any:
+    """A shell may eat the `^`."""
+    return "pass^k" if re.fullmatch(r"pass[\^_-]?k", str(value).lower()) else value
 
 
 class _Strict(BaseModel):
@@ -167,6 +174,10 @@ class Settings(_Strict):
     limits: SomeLimits = {}
     rules: Place | None = None
 
+    user_model: Model = None
+    user_base_url: str | None = None
+    max_turns: int = Field(DEFAULT_TURNS, ge=1, le=MAX_TURNS)
+
     tools: Annotated[list[Any], BeforeValidator(as_list)] = []
     docs: Place | None = None
     logs: Place | None = None
@@ -180,9 +191,13 @@ class Settings(_Strict):
 
     repeats: int = Field(1, ge=1, le=MAX_REPEATS)
     scorer: Any = None
+    allow_scorers: Annotated[list[str], BeforeValidator(as_list)] = []
     judge: Model = None
     judge_base_url: str | None = None
     prices: Annotated[dict[str, _Price], BeforeValidator(_prices)] = {}
+    rank_by: Annotated[Literal["score", "pass^k"], BeforeValidator(_rank_by)] | None = None
+    fail_under: float | None = Field(None, ge=0, le=1)
+    baseline: Place | None = None
 
     budget: Annotated[Amount, BeforeValidator(_amount)] | None = None
     concurrency: int = Field(1, ge=1, le=MAX_CONCURRENCY)

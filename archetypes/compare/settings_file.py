@@ -10,8 +10,20 @@ from archetypes.compare.results import check_format
 from archetypes.compare.settings import DATA, Entry, Settings, as_list, checked
 from archetypes.files.data_files import read_json, read_yaml
 
-_PATHS = ("rules", "out", *DATA)
-_CODE = ("model", "role", "judge", "world", "scorer", "tools", "graph", "middleware", "embeddings")
+FORMAT = 1
+_PATHS = ("rules", "out", "baseline", *DATA)
+_CODE = (
+    "model",
+    "role",
+    "judge",
+    "world",
+    "scorer",
+    "allow_scorers",
+    "tools",
+    "graph",
+    "middleware",
+    "embeddings",
+)
 
 
 def read(source: Any) -> dict[str, Any] | None:
@@ -19,10 +31,12 @@ def read(source: Any) -> dict[str, Any] | None:
     if not isinstance(source, str | os.PathLike):
         return None
     path = Path(source).expanduser()
-    if path.suffix.lower() not in (".yaml", ".yml") or not _holds_settings(text := read_yaml(path)):
+    if path.suffix.lower() not in (".yaml", ".yml") or not _holds_settings(
+        text := read_yaml(path, marked=True)
+    ):
         return None
     values = {key.strip().lower().replace("-", "_"): v for key, v in _typed(path).items()}
-    check_format({"format": values.pop("format", None)}, path)
+    check_format({"format": values.pop("format", None)}, path, FORMAT)
     settings, folder = checked(values, str(path)), path.parent
     if str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))  # for module:attr
@@ -70,7 +84,7 @@ def _holds_settings(data: Any) -> bool:
     if not isinstance(data, dict):
         return False
     keys = {str(key).strip().lower() for key in data}
-    if "question" in keys:
+    if "question" in keys or (keys & {"turns", "user"} and "tasks" not in keys):
         return False
     others = [name for name in Settings.model_fields if name != "tasks"]
     return isinstance(data.get("tasks"), str) or any(

@@ -8,9 +8,11 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
+from archetypes.compare.states import Change
 from archetypes.kit.steps import Step
 
 SHORT_ANSWER_PROMPT = "Give the final answer alone: a name, number, date, yes or no. No sentence."
+MAX_TURNS = 1000
 
 # How to score a task, as plain JSON: `scorer`, `answers`, and whatever else that scorer reads.
 Spec = Mapping[str, Any]
@@ -37,6 +39,8 @@ class Outcome:
     report: str | None = None
     steps: Sequence[Step] = ()
     end_state: Any = None
+    changes: Sequence[Change] | None = None  # None if the world has no end state
+    dialogue: Sequence[Mapping[str, Any]] = ()  # empty for a single question
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,12 @@ class Score:
 
 @dataclass(frozen=True)
 class Task:
-    """One question.
+    """One question, or one conversation.
 
     Attributes:
+        question: For a conversation, only what stands for it in the results.
+        turns: The user's messages, in order.
+        user: What a simulated user wants and knows.
         expected: The right answer first, then other accepted forms. Empty when there is none.
         open_world: Makes the world for one run.
         scoring: What `scoring.scorer_for` makes the scorer from.
@@ -72,3 +79,14 @@ class Task:
     system_prompt: str = SHORT_ANSWER_PROMPT
     material: Any = field(default=None, repr=False)
     scoring: Spec = field(default_factory=lambda: {"scorer": "none", "answers": []})
+    turns: tuple[str, ...] = ()
+    user: str | None = None
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.turns or self.user)
+
+
+def joined(turns: Sequence[str]) -> str:
+    """A conversation's messages, as its `question`."""
+    return " → ".join(turns)

@@ -19,6 +19,7 @@ MAX_YAML_BYTES = 5_000_000
 MAX_YAML_VALUES = 500_000
 
 _SPACE = re.compile(r"[\s\ufeff]*")
+_LITERAL = re.compile(r"true|false|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?", re.IGNORECASE)
 _YAML_TAG = "tag:yaml.org,2002:"
 _YAML_HINTS = (
     (r"(?m)^ *\t", "indent with spaces, not tabs"),
@@ -26,6 +27,12 @@ _YAML_HINTS = (
     (r": [^\n\"']{1,300}: ", "quote text that holds `: `"),
 )
 _FastLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Unquoted(str):
+    """A number, true or false, kept as it was typed, for a reader that must know it was no text."""
+
+    __slots__ = ()
 
 
 def read_bytes(path: str | PathLike[str], max_bytes: int = MAX_BYTES) -> bytes:
@@ -58,7 +65,7 @@ def json_values(
     text: str, source: object, *, numbers_as_text: bool = False
 ) -> Iterator[tuple[int, Any]]:
     """Each value of a JSON or JSON Lines text, with the line that it starts on."""
-    number = str if numbers_as_text else None
+    number = Unquoted if numbers_as_text else None
     decoder = json.JSONDecoder(
         object_pairs_hook=lambda pairs: without_repeats(pairs, source),
         parse_int=number,
@@ -129,6 +136,13 @@ class _TypedLoader(_TextLoader):
     """Also true, false and plain decimal numbers."""
 
 
+class _MarkingLoader(_TextLoader):
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        text = self.construct_scalar(node)
+        return Unquoted(text) if not node.style and _LITERAL.fullmatch(text) else text
+
+
+_MarkingLoader.add_constructor(f"{_YAML_TAG}str", _MarkingLoader.construct_text)
 _resolve(_TextLoader, "null", "|~|null|Null|NULL")
 _resolve(_TextLoader, "merge", "<<")
 _resolve(_TypedLoader, "bool", "true|True|TRUE|false|False|FALSE")
@@ -137,13 +151,18 @@ _resolve(_TypedLoader, "float", r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 
 
 def read_yaml(
-    path: str | PathLike[str], *, typed: bool = False, max_bytes: int = MAX_YAML_BYTES
+    path: str | PathLike[str],
+    *,
+    typed: bool = False,
+    marked: bool = False,
+    max_bytes: int = MAX_YAML_BYTES,
 ) -> Any:
-    """The file's document, or a list if it holds several."""
+    """The file's document, or a list if it holds several. `marked` gives `Unquoted` values."""
+    loader = _TypedLoader if typed else _MarkingLoader if marked else _TextLoader
     text = as_text(read_bytes(path, max_bytes), path)
     try:
         _check_yaml_size(text, path)
-        loaded = yaml.load_all(text, _TypedLoader if typed else _TextLoader)
+        loaded = yaml.load_all(text, loader)
         documents = [document for document in loaded if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

@@ -28,6 +28,10 @@ Headers = Sequence[Sequence[str]]
 _Rows = Iterator[tuple[int, list[Cell]]]
 
 
+class NoHeader(InputError):
+    """The table has none of the headers that were asked for."""
+
+
 class Row(NamedTuple):
     place: str
     cells: dict[str, Cell]
@@ -197,7 +201,7 @@ def _no_header(source: str, headers: Headers, seen: list[list[Cell]]) -> InputEr
     likeliest = max(filled, key=len, default=[])
     found = f"the columns found are {_listed(likeliest)}" if likeliest else "it is empty"
     plural = "s" * (len(headers[0]) > 1)
-    return InputError(f"{source} has no header with the column{plural} {wanted}; {found}")
+    return NoHeader(f"{source} has no header with the column{plural} {wanted}; {found}")
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx2
 from huggingface_hub import hf_hub_download, model_info
@@ -14,6 +15,9 @@ from huggingface_hub.errors import (
     LocalEntryNotFoundError,
     OfflineModeIsEnabled,
 )
+from huggingface_hub.utils.tqdm import tqdm
+from rich import progress
+from rich.console import Console
 from rich.filesize import decimal
 
 from archetypes.errors import InputError, ModelError
@@ -39,9 +43,35 @@ def download(repo: str, sizes: Mapping[str, int], folder: Path) -> None:
     """Fetch the files that neither `folder` nor Hugging Face's own cache has."""
     size = f": {decimal(sum(sizes.values()))}" if all(sizes.values()) else ""
     print(f"Downloading {repo}{size}, into {folder.parent}", file=sys.stderr)
-    with _explained(repo):
-        for name in sizes:
-            hf_hub_download(repo, name, local_dir=folder)
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(24), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    bar = progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_interactive
+    )
+    whole, done = bar.add_task("", total=sum(sizes.values()) or None), 0
+
+    class Reporter(tqdm):
+        """In place of the client's own bars, of which it leaves two behind for each file."""
+
+        def __init__(self, **given: Any) -> None:
+            super().__init__(**given | {"disable": True})
+            self._written = self._received = given.get("initial", 0)
+
+        def update(self, n: Any = 1) -> None:
+            self._written += n
+            bar.update(whole, completed=done + max(self._written, self._received))
+
+        def update_transfer(self, n: int) -> None:
+            self._received += n
+            self.update(0)
+
+        def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
+            """The client calls it on a bar that has `update_transfer`."""
+
+    with _explained(repo), bar:
+        for name, size_in_bytes in sizes.items():
+            hf_hub_download(repo, name, local_dir=folder, tqdm_class=Reporter)
+            done += size_in_bytes
 
 
 @contextmanager

@@ -129,9 +129,9 @@ def test_a_line_cut_by_a_kill_is_run_again():
 
 def test_results_of_a_newer_version_are_left_alone():
     Path("out").mkdir()
-    Path("out/results.jsonl").write_text('{"format": 2}\n')
+    Path("out/results.jsonl").write_text('{"format": 3}\n')
     assert compare() == (2, 0)
-    assert rows() == [{"format": 2}]
+    assert rows() == [{"format": 3}]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -221,7 +221,7 @@ def test_bad_input_gets_one_line_before_a_model_is_loaded(arguments, message, ca
 def test_the_reflex_alone_runs_the_whole_suite_with_no_model(capsys):
     assert main(["compare", "--agents", "reflex", "--model", "local:absent", "--json"]) == 0
     reflex = json.loads(capsys.readouterr().out)["agents"]["reflex"]
-    assert (reflex["runs"], reflex["errors"], reflex["model_calls"]) == (30, 0, 0)
+    assert (reflex["runs"], reflex["errors"], reflex["model_calls"]) == (40, 0, 0)
     assert {name: f["score"] for name, f in reflex["families"].items() if f["score"]} == {
         "lookup": 0.8
     }
@@ -230,10 +230,10 @@ def test_the_reflex_alone_runs_the_whole_suite_with_no_model(capsys):
 
 @pytest.mark.parametrize(
     ("flags", "runs"),
-    [("", 1), ("--all", 30), ("--limit 6", 6), ("--model openai:any", 30)],
+    [("", 1), ("--all", 40), ("--limit 6", 6), ("--model openai:any", 40)],
 )
 def test_only_the_embedded_model_defaults_to_one_task(flags, runs, monkeypatch, capsys):
-    monkeypatch.setattr("archetypes.models.resolve", lambda *_: ScriptedModel(replies=["x"] * 30))
+    monkeypatch.setattr("archetypes.models.resolve", lambda *_: ScriptedModel(replies=["x"] * 50))
     assert main(f"compare --agents direct --out out {flags}".split()) == 0
     assert len(rows()) == runs
     assert ("--all" in capsys.readouterr().out) == (runs == 1)

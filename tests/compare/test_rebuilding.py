@@ -23,12 +23,12 @@ def test_the_command_rebuilds_and_rescores_with_no_model_call(run, server, capsy
 
 
 def test_the_suite_is_scored_again_from_the_folder_alone(run):
-    first = run(tasks=None, agents="reflex", limit=6).rows()
+    first = run(tasks=None, agents="reflex", limit=8).rows()
     assert rebuild("out").rows() == first and any(row["score"] for row in first)
 
 
 def test_new_answers_a_new_scorer_and_new_prices_are_applied_and_kept(run, server):
-    server.brain = "It is Velm, not Nib."
+    server.brain = "It is Velm, near Nib."
     assert column(run(), "score") == [0, 0]
     assert column(rebuild("out", scorer="contains"), "score") == [1, 1]
     rebuild("out", tasks=[TASKS[1] | {"answer": "Ink"}], prices="2,0")
@@ -39,7 +39,7 @@ def test_new_answers_a_new_scorer_and_new_prices_are_applied_and_kept(run, serve
 
 
 def test_what_the_report_command_set_holds_until_another_is_named(run, server):
-    server.brain = "It is Velm, not Nib."
+    server.brain = "It is Velm, near Nib."
     run(limit=1)
     rebuild("out", scorer="contains", prices="2,0")
     for _ in range(2):
@@ -97,7 +97,7 @@ def test_hidden_text_is_never_scored_again_in_place_of_the_real_text(run, server
     ("file", "text", "flags", "message"),
     [
         ("out/comparison.json", None, "", "holds no comparison"),
-        ("out/comparison.json", '{"format": 2}', "", "newer version"),
+        ("out/comparison.json", '{"format": 3}', "", "newer version"),
         ("out/comparison.json", "[", "", "damaged"),
         ("new.csv", "id,question\na,Another?", "--tasks new.csv", "another question"),
         ("new.csv", "id,question\nz,Another?", "--tasks new.csv", "none of these"),

@@ -28,6 +28,11 @@ def rounded(data):
     return json.loads(json.dumps(data), parse_float=lambda text: round(float(text), 9))
 
 
+def with_keys_of(old, new):
+    """A summary may gain keys, and must keep each that it had."""
+    return {key: with_keys_of(old[key], new[key]) for key in old} if isinstance(old, dict) else new
+
+
 def test_a_comparisons_report_is_rebuilt_with_the_same_runs_and_figures(browser):
     stored, summary = (
         rows("results.jsonl"),
@@ -35,7 +40,7 @@ def test_a_comparisons_report_is_rebuilt_with_the_same_runs_and_figures(browser)
     )
     rebuilt = rebuild("comparison")
     assert rows("results.jsonl") == stored
-    assert rounded(rebuilt.summary) == rounded(summary)
+    assert with_keys_of(summary, rounded(rebuilt.summary)) == rounded(summary)
     with browser.new_page(offline=True) as page:
         page.goto(Path("comparison/report.html").resolve().as_uri())
         assert page.locator(".run").count() == len(stored) == 28
@@ -57,6 +62,12 @@ def test_a_comparison_goes_on_and_loses_no_run(server):
     assert summary["complete"] and summary["agents"]["direct"]["cost"] == pytest.approx(120e-6)
     assert rows("earlier.jsonl") == stored
     assert "earlier.jsonl" in summary["notices"][0]
+
+
+def test_a_comparison_is_a_baseline_for_a_new_one(server):
+    settings = {"model": "openai:test", "base_url": server.url, "progress": False}
+    new = compare(TASKS, agents="direct", out="new", baseline="comparison", **settings)
+    assert new.passed and new.summary["gate"]["baseline"]["direct"]["tasks"] > 0
 
 
 def test_selection_results_are_used_and_not_measured_again(capsys):

@@ -5,8 +5,10 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from langchain_core.tools import tool
 
-from archetypes.compare import compare
+from archetypes.compare import World, compare
+from tests.support.server import Reply, call
 
 TASKS = [
     {"id": "a", "question": "Столица Зорна?", "answer": "Velm"},
@@ -46,3 +48,44 @@ def run(server, users_folder):
 def column(comparison, name, agent=None):
     rows = sorted(comparison.rows(), key=lambda row: (row["agent"], row["task_id"], row["repeat"]))
     return [row[name] for row in rows if agent in (None, row["agent"])]
+
+
+def fresh_shop():
+    """A world of three orders. Its tools are unmarked, as a user's first ones are."""
+    orders = {number: {"status": "open"} for number in ("1", "2", "3")}
+
+    def find_order(number: str) -> str:
+        """An order's status."""
+        return orders[number]["status"]
+
+    def cancel_order(number: str) -> str:
+        """Cancel an order."""
+        if number not in orders:
+            return "Error: no such order"
+        orders[number]["status"] = "cancelled"
+        return "Cancelled."
+
+    @tool
+    def hand_over() -> str:
+        """Pass the customer to a person."""
+        return "Passed on."
+
+    hand_over.metadata = {"effect": "read", "ends_conversation": True}
+    return World([find_order, cancel_order, hand_over], lambda: {"orders": orders})
+
+
+def cancel(*numbers):
+    return [{"tool": "cancel_order", "args": {"number": number}} for number in numbers]
+
+
+def clerk(request):
+    """Does as each message says: `cancel 1 2`, `find 1` or `human`. It echoes any other."""
+    last = request["messages"][-1]
+    verb, *numbers = last["content"].split()
+    if last["role"] == "tool":
+        return "Done."
+    if verb in ("cancel", "find"):
+        return Reply(calls=[call(f"{verb}_order", {"number": number}) for number in numbers])
+    return (
+        Reply(calls=[call("hand_over", {})]) if verb == "human" else f"You said {last['content']}"
+    )

@@ -1,14 +1,16 @@
 """One contestant's counts, means and intervals."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.results import Result
+from archetypes.compare.results import ModelCall, Result
+
+T = TypeVar("T")
 
 
 class Measured(NamedTuple):
@@ -24,6 +26,10 @@ class Measured(NamedTuple):
     tokens: int | None
     cost: float | None
     seconds: float
+    unwanted_writes: int | None
+    turns: int | None
+    user_tokens: int | None
+    user_cost: float | None
 
     @classmethod
     def of(cls, result: Result) -> "Measured":
@@ -39,6 +45,10 @@ class Measured(NamedTuple):
             tokens(result),
             result.get("cost"),
             result["seconds"],
+            result.get("unwanted_writes"),
+            len(result["dialogue"]) if "dialogue" in result else None,
+            _sum_of(result["user_calls"]) if "user_calls" in result else None,
+            result.get("user_cost"),
         )
 
 
@@ -53,12 +63,18 @@ def tokens(result: Result) -> int | None:
     return usage["input_tokens"] + usage["output_tokens"]
 
 
+def _sum_of(calls: Sequence[ModelCall]) -> int | None:
+    counts = [count for call in calls for count in (call["input_tokens"], call["output_tokens"])]
+    return None if None in counts else sum(filter(None, counts))
+
+
 def figures(runs: Sequence[Measured], scored_tasks: Collection[str]) -> dict[str, Any]:
     """An error is not a wrong answer, so `score` leaves it out. But failing on the hard tasks
     must not pay, so what contestants are ranked by, `score_with_errors`, counts it as 0."""
     ran = [run for run in runs if run.status != "error"]
     by_task = scores_by_task(runs, scored_tasks) if ran else {}
-    task_scores = [fmean(scores) for scores in by_task.values()]
+    means = list(task_scores(by_task).values())
+    audited = [run.unwanted_writes for run in runs if run.unwanted_writes is not None]
     seconds = [run.seconds for run in ran]
     median, p95 = np.percentile(seconds, [50, 95]).tolist() if ran else (None, None)
     return {
@@ -68,14 +84,18 @@ def figures(runs: Sequence[Measured], scored_tasks: Collection[str]) -> dict[str
         "stopped": sum(run.status == "stopped" for run in ran),
         "scored_tasks": len(by_task),
         "score": _mean(run.score for run in ran),
-        "score_with_errors": _mean(task_scores),
-        "interval": list(statistics.interval(task_scores)) if task_scores else None,
+        "score_with_errors": _mean(means),
+        "interval": list(statistics.interval(means)) if means else None,
         "pass_k": {str(k): chance for k, chance in statistics.pass_k(by_task.values()).items()},
         "exact_match": _mean(run.exact_match for run in ran),
         "f1": _mean(run.f1 for run in ran),
         **spending(runs),
         "seconds_median": median,
         "seconds_p95": p95,
+        "unwanted_writes": sum(audited) if audited else None,
+        "turns": _mean(run.turns for run in ran),
+        "user_tokens": _mean(run.user_tokens for run in ran),
+        "user_cost": _mean(run.user_cost for run in ran),
     }
 
 
@@ -99,6 +119,15 @@ def scores_by_task(
         if score is not None and run.task_id in scored_tasks:
             found.setdefault(run.task_id, []).append(score)
     return found
+
+
+def task_scores(by_task: Mapping[T, Sequence[float]], k: int | None = None) -> dict[T, float]:
+    """Each task's mean. With `k`, its pass^k, and a task with fewer runs is left out."""
+    if not k:
+        return {task: fmean(scores) for task, scores in by_task.items()}
+    return {
+        task: statistics.pass_k([scores])[k] for task, scores in by_task.items() if len(scores) >= k
+    }
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

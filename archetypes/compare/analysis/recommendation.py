@@ -13,10 +13,13 @@ Verdict = Literal["recommended", "too_few_tasks", "errors_could_change_it", "non
 
 
 def recommend(
-    runs: Mapping[str, Sequence[Measured]], scored_tasks: Collection[str], groups: int = 1
+    runs: Mapping[str, Sequence[Measured]],
+    scored_tasks: Collection[str],
+    groups: int = 1,
+    pass_k: int | None = None,
 ) -> dict[str, Any]:
     """`groups` is the number of families when this is one of them."""
-    standings = Standings(runs, scored_tasks, groups)
+    standings = Standings(runs, scored_tasks, groups, pass_k)
     verdict: Verdict
     needed = None
     choice = standings.choice if len(standings.scores) > 1 else None
@@ -26,7 +29,7 @@ def recommend(
         needed = statistics.round_up(max(*doubts.values(), standings.tasks * 1.25))
         verdict, headline = "too_few_tasks", f"Too few tasks to tell: about {needed:,} would do."
         reasons = [*_so_far(standings, choice), _doubt(standings, choice, doubts)]
-    elif failing := _deciding_errors(runs, scored_tasks, groups, choice):
+    elif failing := _deciding_errors(runs, scored_tasks, groups, pass_k, choice):
         verdict, headline = "errors_could_change_it", f"{choice} for now, but errors decide it."
         reasons = [
             *_grounds(standings, choice),
@@ -36,6 +39,8 @@ def recommend(
         verdict, headline, reasons = "recommended", f"Use {choice}.", _grounds(standings, choice)
     if choice and max(standings.scores.values()) < 0.5:
         reasons.append("Even the best gets under half of the marks.")
+    if pass_k and standings.scores:
+        reasons.append(f"The score is pass^{pass_k}: a task counts if all {pass_k} runs are right.")
     return {
         "verdict": verdict,
         "contestant": choice,
@@ -44,6 +49,7 @@ def recommend(
         "text": " ".join(reasons),
         "tasks": standings.tasks,
         "tasks_needed": needed,
+        "pass_k": pass_k,
         "cost_measure": standings.measure,
         "standings": {
             name: {
@@ -77,7 +83,11 @@ def _differences(standings: Standings) -> list[dict[str, Any]]:
 
 
 def _deciding_errors(
-    runs: Mapping[str, Sequence[Measured]], scored_tasks: Collection[str], groups: int, choice: str
+    runs: Mapping[str, Sequence[Measured]],
+    scored_tasks: Collection[str],
+    groups: int,
+    pass_k: int | None,
+    choice: str,
 ) -> list[str]:
     """The rivals with errors, if the choice would not hold had those runs all been right."""
     failing = [
@@ -87,7 +97,7 @@ def _deciding_errors(
     ]
     if not failing:
         return []
-    at_worst = Standings(runs, scored_tasks, groups, excused=failing)
+    at_worst = Standings(runs, scored_tasks, groups, pass_k, excused=failing)
     return failing if at_worst.choice != choice or at_worst.doubts() else []
 
 

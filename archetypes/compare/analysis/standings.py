@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.analysis.figures import Measured, scores_by_task, spending
+from archetypes.compare.analysis.figures import Measured, scores_by_task, spending, task_scores
 
 # The gap in score that is too small to pay for.
 MARGIN = 0.1
@@ -15,7 +15,8 @@ _COST_MEASURES = ("cost", "tokens", "model_calls", "seconds")
 class Standings:
     """Ranks those with a run that ended without an error.
 
-    An error scores 0, apart from those of the `excused`, which score 1.
+    An error scores 0, apart from those of the `excused`, which score 1. With `pass_k`, a task
+    scores only if that many runs of it are all right.
 
     Attributes:
         names: Cheapest first.
@@ -28,25 +29,24 @@ class Standings:
         runs: Mapping[str, Sequence[Measured]],
         scored_tasks: Collection[str],
         groups: int = 1,
+        pass_k: int | None = None,
         excused: Collection[str] = (),
     ) -> None:
         ran = {name: own for name, own in runs.items() if any(r.status != "error" for r in own)}
         by_task = {
-            name: scores_by_task(own, scored_tasks, float(name in excused))
+            name: task_scores(scores_by_task(own, scored_tasks, float(name in excused)), pass_k)
             for name, own in ran.items()
         }
         by_task = {name: scores for name, scores in by_task.items() if scores}
         shared = set.intersection(*map(set, by_task.values())) if by_task else set()
         order = sorted(shared)
-        task_scores = {
-            name: [fmean(scores[task]) for task in order]
-            for name, scores in by_task.items()
-            if shared
+        paired = {
+            name: [scores[task] for task in order] for name, scores in by_task.items() if shared
         }
         self.tasks = len(shared)
-        self.scores = {name: round(fmean(each), 12) for name, each in task_scores.items()}
-        self.intervals = {name: statistics.interval(each) for name, each in task_scores.items()}
-        self.differences = statistics.differences(task_scores, groups)
+        self.scores = {name: round(fmean(each), 12) for name, each in paired.items()}
+        self.intervals = {name: statistics.interval(each) for name, each in paired.items()}
+        self.differences = statistics.differences(paired, groups)
         self._comparisons = groups * len(self.differences) // 2
 
         spent = {name: _spent_on(ran[name], shared) for name in self.scores or ran}

@@ -20,7 +20,8 @@ def summarize(
     families: dict[str, dict[str, list[Measured]]] = {}
     roles = {agent: RoleTotals() for agent in agents}
     tasks, scored, models = set(), set(), set()
-    judged = 0
+    judged = cut_off = repeats = 0
+    shared_a_server = False
     for result in results:
         if result["agent"] not in runs:
             continue
@@ -35,6 +36,10 @@ def summarize(
             scored.add(run.task_id)
         if run.model_calls:
             models.add(result.get("model"))
+            # Format 1 has the number only in its settings.
+            shared_a_server |= result.get("concurrency", settings.get("concurrency", 1)) > 1
+        repeats = max(repeats, result.get("repeat", 0) + 1)
+        cut_off += result.get("ending") == "max_turns"
         judged += by_judge(result) and run.score is not None
 
     by_agent = {
@@ -45,8 +50,9 @@ def summarize(
     for agent, totals in roles.items():
         if means := totals.means():
             by_agent[agent]["roles"] = means
-    overall = recommend(runs, scored)
-    by_family = {name: recommend(each, scored, len(families)) for name, each in families.items()}
+    k = repeats if settings.get("rank_by") == "pass^k" else None
+    overall = recommend(runs, scored, pass_k=k)
+    by_family = {name: recommend(each, scored, len(families), k) for name, each in families.items()}
     done = sum(map(len, runs.values()))
     caveats = _error_caveats(by_agent)
     if done < planned:
@@ -62,6 +68,8 @@ def summarize(
         for run in own
     ):
         caveats.append(f"The scorer gave no score to {count(missed, 'run')}.")
+    if cut_off:
+        caveats.append(f"{count(cut_off, 'conversation')} reached --max-turns, and ended there.")
     if judged:
         caveats.append(f"A model as judge scored {count(judged, 'run')}, and it can be wrong.")
     if len(models) > 1 and overall["cost_measure"] != "cost":
@@ -74,6 +82,7 @@ def summarize(
         "complete": done >= planned,
         "settings": dict(settings),
         "tasks": len(tasks),
+        "timed_alone": not shared_a_server,
         "agents": by_agent,
         "recommendation": overall | {"caveats": caveats, "families": by_family},
     }

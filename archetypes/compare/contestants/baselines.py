@@ -44,7 +44,7 @@ class Baseline:
         system_prompt: str,
         middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
     ) -> None:
-        tools = [_callable_from_sync(tool) for tool in tools]
+        tools = [callable_from_sync(tool) for tool in tools]
         self._loops = name == "create_agent"
         self._search = _search_tool(tools) if name == "retrieve_once" else None
         form = [AnswerInJson()] if answers_in_json(model) and not self._loops else []
@@ -89,7 +89,7 @@ class Baseline:
         return ending(answer, "answered")
 
 
-def _callable_from_sync(tool: BaseTool) -> BaseTool:
+def callable_from_sync(tool: BaseTool) -> BaseTool:
     """The archetypes can run a tool that is only async, so the baselines must too."""
     if getattr(tool, "func", True) is not None or not (code := getattr(tool, "coroutine", None)):
         return tool

@@ -228,7 +228,8 @@ class Contestant:
                 )
                 return Built(baseline, baseline.ask)
             if rules := self.rules_file(task):
-                options["rules"] = rules
+                is_checked = prepare and task.material is not None
+                options["rules"] = _rules_for(tools, rules) if is_checked else rules
             if isinstance(fallback := options.get("fallback"), str):
                 # The reflex calls no model, so these are its fallback's.
                 its = {key: options.pop(key) for key in ("roles", "small_model") if key in options}
@@ -239,6 +240,14 @@ class Contestant:
         except (TypeError, ValueError) as error:
             raise InputError(f"{self.label}: {error}") from error
         return Built(agent, partial(_ask_archetype, agent))
+
+
+def _rules_for(tools: Sequence[BaseTool], file: Path) -> list[Any]:
+    """The suite's families have different tools, and one file may serve them all."""
+    from archetypes.reflex import load_rules
+
+    names = {None, *(tool.name for tool in tools)}
+    return [rule for rule in load_rules(file) if rule.tool in names]
 
 
 def _ask_archetype(agent: Any, thread: Thread, message: str) -> Reply:

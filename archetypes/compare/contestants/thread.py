@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AnyMessage, HumanMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.channels import LastValue
@@ -38,10 +39,13 @@ class Thread:
 
     Attributes:
         tracers: One for each turn that has begun.
+        approvals: How many calls have been approved in this turn.
     """
 
     def __init__(self, limits: Limits, tally: Tally, *, is_conversation: bool = False) -> None:
-        self._limits, self._tally, self._is_conversation = limits, tally, is_conversation
+        self._limits, self._is_conversation = limits, is_conversation
+        self.callbacks: list[BaseCallbackHandler] = [tally]
+        self.approvals = 0
         self.tracers: list[Tracer] = []
         self._id = uuid4().hex
         self._saver = InMemorySaver()
@@ -50,6 +54,7 @@ class Thread:
 
     def begin_turn(self, kind: type[Tracer] = Tracer, *, enforces: bool = True) -> Any:
         self.tracers.append(tracer := kind(self._limits, enforces=enforces))
+        self.approvals = 0
         return tracer
 
     def send(
@@ -57,7 +62,7 @@ class Thread:
     ) -> Any:
         """The graph's result for the turn that has begun. `options` are those of `invoke`."""
         config = RunnableConfig(
-            callbacks=[self.tracers[-1], self._tally], configurable={"thread_id": self._id}
+            callbacks=[self.tracers[-1], *self.callbacks], configurable={"thread_id": self._id}
         )
 
         def call(method: str, *arguments: Any, **named: Any) -> Any:
@@ -72,10 +77,10 @@ class Thread:
         if isinstance(graph, Pregel) and graph.checkpointer in (None, True, False):
             graph = graph.copy({"checkpointer": self._saver})
         if self._was_cut_off and isinstance(graph, Pregel):
-            self._history = _history_after([], call("get_state", config).values)
-        # A provider refuses a thread in which a call has no result.
-        waiting = waiting_calls(self._history)
-        given[:0] = [error_message(each, "Not run: the turn was stopped.") for each in waiting]
+            # A new message drops what an unfinished step had written, such as one call's result.
+            latest = call("get_state", config)
+            self._history = _history_after([], call("get_state", latest.config).values)
+            given[:0] = _last_results(self._history, _history_after([], latest.values))
         if not isinstance(graph, Pregel) or isinstance(graph.channels.get("messages"), LastValue):
             given[:0] = self._history
         self._was_cut_off = True
@@ -83,9 +88,20 @@ class Thread:
         for _ in range(int(min(self._limits.tool_calls, 1000))):
             if not (approvals := _approvals(out)):
                 break
+            self.approvals += sum(len(each["decisions"]) for each in approvals.values())
             out = call("invoke", Command(resume=approvals), config, **options)
-        self._was_cut_off, self._history = False, _history_after(given, out)
+        self._was_cut_off = isinstance(out, dict) and "__interrupt__" in out
+        self._history = _history_after(given, out)
         return out
+
+
+def _last_results(kept: list[Any], written: list[Any]) -> list[Any]:
+    """A provider refuses a thread in which a call has no result."""
+    results = {message.tool_call_id: message for message in written if message.type == "tool"}
+    return [
+        results.get(call["id"]) or error_message(call, "Not run: the turn was stopped.")
+        for call in waiting_calls(kept)
+    ]
 
 
 def _approvals(out: Any) -> dict[str, Any] | None:

@@ -66,7 +66,9 @@ def _plot(axes: Axes, recommendation: Mapping[str, Any]) -> None:
     standings, front = recommendation["standings"], recommendation["pareto_front"]
     measure = recommendation["cost_measure"]
     points = {name: (each["cost"], each["score"]) for name, each in standings.items()}
-    axes.set(ylim=(-0.06, 1.08), ylabel="score")
+    axes.set(
+        ylim=(-0.06, 1.08), ylabel=f"pass^{k}" if (k := recommendation.get("pass_k")) else "score"
+    )
     _cost_axis(axes, [cost for cost, _ in points.values() if cost > 0] or [1], MEASURES[measure])
     costs, scores = zip(*(points[name] for name in front), strict=True)
     steps = [*costs, axes.get_xlim()[1]], [*scores, scores[-1]]

@@ -11,7 +11,7 @@ COLUMNS = (
     *("task_id", "family", "question", "expected", "agent", "repeat", "answer", "status", "reason"),
     *("score", "scorer", "exact_match", "f1", "explanation"),
     *("model_calls", "tool_calls", "input_tokens", "output_tokens", "cost", "seconds"),
-    "model",
+    *("model", "unwanted_writes", "turns"),
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
@@ -25,6 +25,7 @@ def write_csv(file: IO[str], results: Iterable[Result]) -> None:
     for result in results:
         row = {**result, **(result["usage"] or {}), "expected": " | ".join(result["expected"])}
         row["model"] = ", ".join(result.get("tokens_by_model", ())) or result["model"]
+        row["turns"] = len(result["dialogue"]) if "dialogue" in result else None
         writer.writerow(_inert(row.get(column)) for column in COLUMNS)
 
 

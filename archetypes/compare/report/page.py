@@ -45,7 +45,9 @@ def write(
     pieces = page.generate(
         **_overview(summary),
         chart=_chart(summary["recommendation"]),
-        tasks=_tasks(by_task(results, names), _drawer(graphs)),
+        tasks=_tasks(by_task(results, names), _drawer(graphs), score_table.is_timed(summary)),
+        is_timed=score_table.is_timed(summary),
+        cost_notes=score_table.cost_notes(summary),
         models={name: each.get("model") for name, each in contestants.items()},
         roles=score_table.role_table(summary),
         measures=wording.MEASURES,
@@ -87,13 +89,15 @@ def _chart(recommendation: Mapping[str, Any]) -> Markup | None:
 
 
 def _tasks(
-    groups: Iterable[list[Entry]], draw: Callable[[Result], Markup]
+    groups: Iterable[list[Entry]], draw: Callable[[Result], Markup], is_timed: bool
 ) -> Iterator[tuple[list[Entry], Markup | None, str | None]]:
     """Each task's entries, with their traces either as HTML or packed."""
     template = _templates().get_template("runs.html")
     room = _PLAIN_CHARS
     for number, entries in enumerate(groups):
-        html = template.render(entries=entries, draw=draw, by_judge=by_judge, tokens=tokens)
+        html = template.render(
+            entries=entries, draw=draw, is_timed=is_timed, by_judge=by_judge, tokens=tokens
+        )
         room -= len(html)
         if room >= 0 and number < _TASKS_A_PAGE:
             yield entries, Markup(html), None

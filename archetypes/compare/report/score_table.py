@@ -1,6 +1,7 @@
 """The table of contestants, as text, for the terminal, the report and a notebook."""
 
 from collections.abc import Callable, Mapping
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from archetypes.compare.analysis.wording import UNKNOWN, dollars, duration, show
@@ -30,6 +31,7 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     if int(repeats) > 1:
         cells[f"pass^{repeats}"] = lambda each: show(each["pass_k"].get(repeats))
     cells |= {
+        "unwanted writes": lambda each: show(each.get("unwanted_writes"), 0),
         "EM": lambda each: show(each["exact_match"]),
         "F1": lambda each: show(each["f1"]),
         "runs": lambda each: show(each["runs"], 0),
@@ -45,12 +47,33 @@ def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
         "model calls": lambda each: show(each["model_calls"], 1),
         "tool calls": lambda each: show(each["tool_calls"], 1),
         "tokens": lambda each: show(each["tokens"], 0),
-        "median s": lambda each: duration(each["seconds_median"]),
-        "p95 s": lambda each: duration(each["seconds_p95"]),
+        "turns": lambda each: show(each.get("turns"), 1),
     }
+    if is_timed(summary):
+        cells["median s"] = lambda each: duration(each["seconds_median"])
+        cells["p95 s"] = lambda each: duration(each["seconds_p95"])
     if any(each["cost"] for each in summary["agents"].values()):
         cells["money"] = lambda each: dollars(each["cost"])
     return _columns(summary["agents"], cells)
+
+
+def is_timed(summary: Mapping[str, Any]) -> bool:
+    """Runs that were made at once may have waited for one another, which is none's own cost."""
+    return bool(summary.get("timed_alone", summary["settings"].get("concurrency", 1) == 1))
+
+
+def cost_notes(summary: Mapping[str, Any]) -> list[str]:
+    """What the table of costs leaves out."""
+    notes = []
+    if not is_timed(summary):
+        notes.append("No times: runs shared the server. To measure latency, use --concurrency 1.")
+    played = [each for each in summary["agents"].values() if each.get("user_tokens")]
+    if played:
+        spent = f"{show(fmean(each['user_tokens'] for each in played), 0)} tokens"
+        if all(each["user_cost"] for each in played):
+            spent += f" ({dollars(fmean(each['user_cost'] for each in played))})"
+        notes.append(f"Not counted above: the simulated user's {spent} a conversation.")
+    return notes
 
 
 def role_table(summary: Mapping[str, Any]) -> tuple[list[str], list[Column]]:

@@ -1,19 +1,22 @@
 """A comparison in the terminal: each result as it comes, then the tables and the verdict."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from textwrap import fill
 from typing import Any
 
-from rich import box
+from rich import box, progress
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from archetypes.compare.analysis import gate
 from archetypes.compare.analysis.wording import UNKNOWN, show
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
+    cost_notes,
     ranked,
     role_table,
     score_columns,
@@ -25,11 +28,29 @@ _LONGEST_NAME = 200
 
 
 class Progress:
-    def __init__(self, done: int, total: int, agents: Iterable[str] = ()) -> None:
+    def __init__(
+        self, done: int, total: int, agents: Iterable[str] = (), is_timed: bool = True
+    ) -> None:
         self._name_width = max(map(len, agents), default=16)
         self._done, self._total = done, total
         self._task_id: str | None = None
-        self._console = Console(soft_wrap=True)
+        self._console, self._is_timed = Console(soft_wrap=True), is_timed
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(24),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("runs"),
+            progress.TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._runs = self._bar.add_task("", total=total, completed=done)
+
+    def waiting(self, is_shown: bool) -> AbstractContextManager[object]:
+        """One line under the results, since a run on a CPU can take minutes."""
+        is_live = self._console.is_interactive and not self._console.is_jupyter
+        return self._bar if is_shown and is_live else nullcontext()
 
     def show(self, result: Result) -> None:
         if result["task_id"] != self._task_id:
@@ -39,6 +60,7 @@ class Progress:
             if result["expected"]:
                 self._console.print(Text(f"expected: {clipped(result['expected'][0], 200)}"))
         self._done += 1
+        self._bar.advance(self._runs)
         said = result["answer"]
         if result["status"] != "answered":
             said = f"{result['status']}: {result['reason']}"
@@ -49,7 +71,7 @@ class Progress:
                 (f"{self._done:>{len(str(self._total))}}/{self._total} ", "dim"),
                 f"{clipped(result['agent'], _LONGEST_NAME):<{self._name_width}} ",
                 (f"{show(score, 2):>4}", colour),
-                f"{result['seconds']:>7.1f} s  ",
+                f"{result['seconds']:>7.1f} s  " if self._is_timed else "  ",
                 clipped(said, 200 if result["status"] == "error" else 80),
             )
         )
@@ -66,12 +88,19 @@ def print_table(summary: Mapping[str, Any]) -> None:
     is_first_look = summary["tasks"] == 1 and summary["settings"].get("tasks") == "suite"
     if roles and not is_first_look:
         console.print(_table("cost by role", roles, columns), crop=False)
+    for note in cost_notes(summary):
+        console.print(Text(note, "dim"))
     advice = summary["recommendation"]
     console.print(Text(f"\n{clipped(advice['headline'], 400)}", "bold"))
     for sentences in (advice["text"], *advice["caveats"]):
         console.print(Text(clipped(sentences, 2000)))
     if len(advice["families"]) > 1 and advice["contestant"]:
         console.print(_families(advice["families"]))
+    if verdict := summary.get("gate"):
+        outcome, colour = ("passed", "green") if verdict["passed"] else ("failed", "red")
+        console.print(Text(f"\nThe gate {outcome}.", f"bold {colour}"))
+        for sentences in (*verdict["failures"], *gate.notes(summary)):
+            console.print(Text(clipped(sentences, 2000)), soft_wrap=True)
     console.print()
 
 

@@ -1,6 +1,5 @@
 """Where runs happen, here or on a Ray worker. Whatever goes wrong in one becomes its result."""
 
-import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,17 +16,23 @@ from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.thread import Thread
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.results import ModelCall
-from archetypes.compare.running.changes import mark_changes
+from archetypes.compare.running.dialogue import Dialogue
 from archetypes.compare.running.equipment import Equipment
-from archetypes.compare.running.refusal import trouble_in
+from archetypes.compare.running.refusal import Trouble, trouble_in
+from archetypes.compare.running.simulated_user import SimulatedUser, UserFailed
 from archetypes.compare.settings import Settings
 from archetypes.compare.tasks import Task
 from archetypes.loading import one_line
 
 # The fields of a `Result` that come from running, as opposed to the task and the scorer.
-# It may also have `trouble`, which slows or ends the comparison.
+# It may also have `trouble`, which slows or ends the comparison, and `user_failure`.
 Attempt = dict[str, Any]
 _FAILURES_IN_AN_OUTAGE = 5
+_USER_SECONDS = 900
+
+
+class _Stuck(Exception):
+    """A turn is still going, well past its limit."""
 
 
 class Arena:
@@ -35,11 +40,14 @@ class Arena:
         self.model = ModelChoice(settings.model, settings.base_url)
         self.contestants = choose(settings, self.model)
         self.equipment = Equipment(settings)
-        self._failures_in_a_row = 0
+        self.user = self.model.other(settings.user_model, settings.user_base_url)
+        self._settings = settings
+        self._failures_in_a_row = self._user_failures_in_a_row = 0
 
     @property
     def fingerprint(self) -> str:
         every = [each.fingerprint for each in self.contestants.values()]
+        every += [self.user.fingerprint] if self._settings.user_model else []
         return digests.of_data([self.equipment.fingerprint, every])
 
     def attempt(
@@ -52,22 +60,25 @@ class Arena:
         """`before_call` may refuse a model call by raising, and `spend` is told of each."""
         contestant = self.contestants[label]
 
-        def after_call(call: ModelCall) -> ModelCall:
-            spend(call := contestant.named(call))
-            return call
+        def tally_of(named: Callable[[ModelCall], ModelCall]) -> Tally:
+            def after_call(call: ModelCall) -> ModelCall:
+                spend(call := named(call))
+                return call
 
-        tally, started = Tally(before_call, after_call), time.perf_counter()
-        meter = Thread(contestant.limits, tally)
-        # An agent stops itself at its limit. This catches one that is stuck inside a call.
-        limits = contestant.limits
-        patience = min(limits.seconds + limits.tool_seconds, threading.TIMEOUT_MAX)
-        running = in_thread(lambda: self._ask(contestant, task, meter))
-        if not wait([running], patience).done:
-            attempt = _unfinished(f"still running after {patience:g} s", patience, meter)
-        elif error := running.exception():
-            attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
-        else:
-            attempt = running.result()
+            return Tally(before_call, after_call)
+
+        tally, users_tally = tally_of(contestant.named), tally_of(self.user.named)
+        thread = Thread(contestant.limits, tally, is_conversation=task.is_conversation)
+        user = SimulatedUser(task.user, self.user, users_tally) if task.user else None
+        dialogue = Dialogue(task, thread, user, self._settings.max_turns)
+        failure = self._hold(dialogue, contestant, task)
+        attempt = dialogue.fields()
+        if failure:
+            usage = attempt["usage"]
+            reason = str(failure) if isinstance(failure, _Stuck) else one_line(failure)
+            has_spent = usage and (usage["model_calls"] or usage["tool_calls"])
+            attempt |= {"status": "error", "reason": reason, "answer": ""}
+            attempt["usage"] = usage if has_spent else None
         if tally.calls or tally.errors:
             has_failed = tally.errors and not tally.calls
             self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
@@ -75,27 +86,44 @@ class Arena:
         calls = _calls(contestant, tally, attempt["usage"])
         if attempt["usage"] and calls:
             attempt["usage"] = attempt["usage"] | total(calls)
-        return attempt | {
-            "path": meter.tracers[-1].path if meter.tracers else [],
-            "calls": calls,
-            "tokens_by_model": by_model(calls),
-            "trouble": trouble_in(tally.errors, contestant.models, keeps_failing),
-        }
-
-    def _ask(self, contestant: Contestant, task: Task, meter: Thread) -> Attempt:
-        with self.equipment.open(task) as world:
-            ask, before = contestant.build(world.tools, task).ask, _as_stored(world.end_state())
-            started = time.perf_counter()  # an agent's time leaves out set-up
-            try:
-                out = ask(meter, task.question)
-            except Exception as error:
-                attempt = _unfinished(one_line(error), time.perf_counter() - started, meter)
+        attempt |= {"calls": calls, "tokens_by_model": by_model(calls)}
+        attempt["trouble"] = trouble_in(tally.errors, contestant.models, keeps_failing)
+        if user:
+            users_calls = list(users_tally.calls)
+            attempt |= {"user_calls": users_calls, "user_tokens": by_model(users_calls)}
+            if isinstance(failure, UserFailed):
+                self._user_failures_in_a_row += 1
+                attempt["user_failure"] = str(failure)
+                attempt["trouble"] = attempt["trouble"] or self._users_trouble(users_tally)
             else:
-                seconds = round(time.perf_counter() - started, 4)
-                attempt = _as_stored(out._asdict()) | {"seconds": seconds}
-            attempt["end_state"] = _as_stored(world.end_state())
-            mark_changes(attempt["steps"], world.tools, before, attempt["end_state"])
+                self._user_failures_in_a_row = 0
         return attempt
+
+    def _hold(self, dialogue: Dialogue, contestant: Contestant, task: Task) -> BaseException | None:
+        def hold() -> None:
+            with self.equipment.open(task) as world:
+                dialogue.hold(world, contestant.build(world.tools, task).ask)
+
+        # An agent stops itself at its limit. This catches one that is stuck inside a call.
+        limits, running = contestant.limits, in_thread(hold)
+        patience = min(limits.seconds + limits.tool_seconds, threading.TIMEOUT_MAX)
+        while True:
+            allowed = _USER_SECONDS if dialogue.is_users_turn else patience
+            left = dialogue.waiting_since + allowed - time.monotonic()
+            if wait([running], max(0.01, min(left, patience, _USER_SECONDS))).done:
+                return running.exception()
+            if left <= 0:
+                dialogue.cut_short()
+                kind = UserFailed if dialogue.is_users_turn else _Stuck
+                return kind(f"still running after {allowed:g} s")
+
+    def _users_trouble(self, tally: Tally) -> Trouble | None:
+        """Its runs are left to be made later, and are never a contestant's errors."""
+        keeps_failing = self._user_failures_in_a_row >= _FAILURES_IN_AN_OUTAGE
+        trouble = trouble_in(tally.errors, [self.user], keeps_failing)
+        return trouble and trouble._replace(
+            cause=f"The simulated user: {trouble.cause}", is_error=False
+        )
 
 
 def failed(reason: str, seconds: float) -> Attempt:
@@ -109,23 +137,6 @@ def failed(reason: str, seconds: float) -> Attempt:
         "end_state": None,
         "steps": [],
     }
-
-
-def _unfinished(reason: str, seconds: float, meter: Thread) -> Attempt:
-    """What a run did before it failed is what the meter saw."""
-    if not meter.tracers:
-        return failed(reason, seconds)
-    usage, steps = meter.tracers[-1].usage, list(meter.tracers[-1].steps)
-    has_spent = usage["model_calls"] or usage["tool_calls"]
-    return failed(reason, seconds) | {
-        "usage": usage if has_spent else None,
-        "steps": _as_stored(steps),
-    }
-
-
-def _as_stored(value: Any) -> Any:
-    """So that scoring it again gives the same."""
-    return json.loads(json.dumps(value, default=str))
 
 
 @contextmanager

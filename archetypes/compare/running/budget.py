@@ -12,7 +12,7 @@ from archetypes.errors import InputError
 
 
 class Budget:
-    """Counts every run of the comparison, those of an earlier command too, and the judge."""
+    """Counts every run, those of an earlier command too, with its judge and its simulated user."""
 
     def __init__(self, amount: Amount | None, user_prices: prices.UserPrices) -> None:
         self._amount, self._prices = amount, user_prices
@@ -45,6 +45,7 @@ class Budget:
         if not self._amount:
             return
         parts = [self._size(calls_of(result)), self._size(calls_of(result, of_judge=True))]
+        parts.append(self._size(result.get("user_calls", [])))
         size = sum(filter(None, parts))
         with self._lock:
             if None in parts and (run or result["status"] != "error"):

@@ -66,6 +66,11 @@ class Equipment:
             if task.material is None:
                 check_world(task.scoring, names, has_end_state)
 
+    def check_fresh(self, names: Iterable[str]) -> None:
+        """Refuses a write that would be made for real, outside any run."""
+        if real := set(self._writers(self._shared.tools)).intersection(names):
+            raise InputError(f"{min(real)} would write for real; it must come from a --world")
+
     @cached_property
     def fingerprint(self) -> str:
         settings = self._settings

@@ -11,6 +11,7 @@ from archetypes.compare.redaction import redact, redact_run
 from archetypes.compare.results import ModelCall, Result, RoleCost, calls_of
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
+from archetypes.compare.scoring.state import audit
 from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec, Task
 from archetypes.loading import one_line
 from archetypes.secrets import HIDDEN
@@ -37,21 +38,23 @@ def scored(
 ) -> Result:
     """A scorer that fails leaves the run with no score, to be scored next time."""
     score = Score(None)
+    outcome = Outcome(
+        answer=result["answer"],
+        status=result["status"],
+        report=result["report"],
+        steps=result["steps"],
+        end_state=result["end_state"],
+        changes=result.get("changes"),
+        dialogue=result.get("dialogue", ()),
+    )
     if result["status"] != "error":
-        outcome = Outcome(
-            answer=result["answer"],
-            status=result["status"],
-            report=result["report"],
-            steps=result["steps"],
-            end_state=result["end_state"],
-        )
         try:
             score = scorer(outcome)
         except (Exception, SystemExit) as error:
             cause = error if isinstance(error, ScoringError) else one_line(error)
             score, key = Score(None, f"not scored: {cause}"), None
     return {
-        **result,
+        **_audited(result, spec, outcome),
         "scorer": spec["scorer"],
         "score": score.value,
         "exact_match": score.exact_match,
@@ -62,12 +65,25 @@ def scored(
     }
 
 
+def _audited(result: Result, spec: Spec, outcome: Outcome) -> Result:
+    """Also a run that ended in an error, since what it had written stays written."""
+    result = result.copy()
+    for key in ("differences", "unwanted_steps", "unwanted_writes"):
+        result.pop(key, None)  # type: ignore[misc]
+    if found := audit(spec, outcome):
+        result["differences"], result["unwanted_steps"] = found
+        result["unwanted_writes"] = len(found.unwanted_steps)
+    return result
+
+
 def priced(result: Result, user_prices: prices.UserPrices) -> Result:
-    """The judge is not the contestant's cost, so it is left out."""
+    """The judge and a simulated user are not the contestant's cost."""
     usage = result["usage"]
     is_known = usage is not None and usage["input_tokens"] is not None
     calls = calls_of(result)
     result = {**result, "cost": prices.cost(calls, user_prices) if is_known else None}
+    if "user_calls" in result:
+        result["user_cost"] = prices.cost(result["user_calls"], user_prices)
     if any("role" in call for call in calls):
         result["by_role"] = _by_role(calls, user_prices)
     return result
@@ -91,7 +107,8 @@ def _by_role(calls: list[ModelCall], user_prices: prices.UserPrices) -> dict[str
 
 def has_lost_text(result: Result) -> bool:
     """Whether a secret was hidden in what a scorer reads, so that a new score could be wrong."""
-    return HIDDEN in json.dumps([result["answer"], result["report"], result["end_state"]])
+    replies = [turn["answer"] for turn in result.get("dialogue", ())]
+    return HIDDEN in json.dumps([result["answer"], replies, result["report"], result["end_state"]])
 
 
 def hidden(result: Result, secrets: list[str]) -> Result:

@@ -79,7 +79,7 @@ class Job:
         plan, again = self._plan, f"--out {self._store.folder}"
 
         def published(*notices: str) -> Comparison:
-            return publish(self._store, record, [*notices, *self._notices])
+            return publish(self._store, record, [*notices, *self._notices], plan.gate)
 
         interrupted = f"Interrupted. To go on, run the same command with {again}"
         try:
@@ -93,11 +93,20 @@ class Job:
         if cause := self._referee.pace.cause:
             notice = f"{scrub(cause, plan.secrets)}, then use {again}"
             raise Refused(published(notice), notice)
-        notices = [f"{self._referee.budget.ending} and use {again}"] if finished < plan.size else []
+        notices, failures = [], self._referee.user_failures
+        if failures:
+            notices.append(
+                f"Runs left unmade, as the simulated user failed: {len(failures)}. The first "
+                f"failure was {scrub(failures[0], plan.secrets)[:300]}. To make them, use {again}"
+            )
+            if not finished:
+                raise Refused(published(*notices), notices[0])
+        if finished + len(failures) < plan.size:
+            notices.append(f"{self._referee.budget.ending} and use {again}")
         if plan.is_sample and len(plan.all_tasks) == 1:
             notices.append(
                 f"That was 1 of the suite's {plan.tasks_in_all} tasks. For more, add {again} "
-                "and --limit 6 (one of each family) or --all (hours on a CPU)."
+                "and --limit 8 (one of each family) or --all (hours on a CPU)."
             )
         return published(*notices)
 
@@ -132,6 +141,7 @@ class Job:
         plan, settings = self._plan, self._plan.settings
         busy = [plan.contestants[name] for name in dict.fromkeys(r.agent for r in self._to_run())]
         models = [model for each in busy for model in each.models]
+        models += [plan.user] if plan.user and any(r.task.user for r in self._to_run()) else []
         judges = [plan.judge] if plan.judge and len(self._done) < plan.size else []
         self._referee.budget.check_prices([*models, *judges])
         for model in judges if settings.ray else [*models, *judges]:
@@ -188,7 +198,8 @@ class Job:
     def _work(self) -> int:
         plan, finished, referee = self._plan, len(self._done), self._referee
         self._announce()
-        progress = terminal.Progress(finished, plan.size, list(plan.contestants))
+        is_timed = plan.settings.concurrency == 1
+        progress = terminal.Progress(finished, plan.size, list(plan.contestants), is_timed)
         to_score = (run for run in plan.runs() if run.fingerprint in self._unscored)
         runs = chain(to_score if self._unscored else (), self._to_run())
         with self._store.appending() as append:
@@ -198,7 +209,7 @@ class Job:
                     append(result)
 
             results = run_all(runs, self._do, plan.settings.concurrency, record, self._may_start)
-            with closing(referee), closing(results):
+            with closing(referee), closing(results), progress.waiting(self._shows):
                 for result in filter(None, results):
                     finished += 1
                     if self._shows:

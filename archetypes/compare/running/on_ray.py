@@ -54,7 +54,8 @@ class _Worker:
             return failed(self._problem, 0)
         attempt = self._arena.attempt(task, label)
         # Only this machine knows the secrets in its environment.
-        return attempt | redact({key: attempt[key] for key in ("reason", "steps")}, [])
+        told = ("reason", "steps", "user_failure")
+        return attempt | redact({key: attempt[key] for key in told if key in attempt}, [])
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """From settings to the runs that they ask for. All input is checked here, before any model call."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from archetypes.compare import redaction
+from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.results import Result
 from archetypes.compare.running import order
 from archetypes.compare.running.arena import Arena
+from archetypes.compare.running.expected import with_expected_changes
 from archetypes.compare.running.rescoring import Rescoring, applies_to, with_scorer
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.scoring.function import name_of
@@ -34,7 +36,7 @@ class Run(NamedTuple):
 class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        tasks = load_tasks(settings.tasks, settings.scorer, settings.seed)
+        tasks = load_tasks(settings.tasks, settings.scorer, settings.seed, settings.allow_scorers)
         self.tasks_in_all = len(tasks)
         every = [_with_prompt(task, settings.system_prompt) for task in tasks]
         _check_use_of_tools(tasks, settings)
@@ -46,13 +48,21 @@ class Plan:
         self.is_sample = is_default and any(model.is_embedded for model in self.models)
         self.tasks = every[: 1 if self.is_sample else settings.limit]
         self._every = {task.id: task for task in every}
+        self.user = arena.user if any(task.user for task in every) else None
+        if not self.user and (settings.user_model or settings.user_base_url):
+            raise InputError("--user-model has no use, as no task has a `user` for it to play")
+        if settings.rank_by == "pass^k" and settings.repeats < 2:
+            raise InputError("--rank-by pass^k needs --repeats, of 2 or more")
+        self.gate = Gate.of(
+            settings.fail_under, settings.baseline, list(self.contestants), settings.out
+        )
         # Stored runs past --limit or --repeats: each one's task id, agent and repeat.
         self._kept: dict[str, tuple[str, str, int]] = {}
         self.rescoring: Rescoring | None = None
         self.size = len(self.tasks) * len(self.contestants) * settings.repeats
         if self.size > MAX_RUNS:
             raise InputError(f"that is {self.size:,} runs, over the limit of {MAX_RUNS:,}")
-        if settings.ray and any(model.is_embedded for model in self.models):
+        if settings.ray and any(each and each.is_embedded for each in [*self.models, self.user]):
             raise InputError(
                 "--ray needs a model that its workers share; give --model or --base-url"
             )
@@ -68,6 +78,7 @@ class Plan:
             self.graphs = {name: c.draw(world.tools, first) for name, c in self.contestants.items()}
         built_in = [tool for c in self.contestants.values() if c.own for tool in c.own.built_in]
         arena.equipment.guard(self.tasks, built_in)
+        self._learn_expected_changes(self.tasks)
         if settings.rules:
             from archetypes.reflex import load_rules
 
@@ -75,9 +86,10 @@ class Plan:
 
         # Taken now, since running may change the objects that it is taken from.
         self.arena_fingerprint = arena.fingerprint
-        self._of_task = _task_fingerprints(every, arena.equipment.fingerprint)
+        played_by = self.user and [self.user.fingerprint, settings.max_turns]
+        self._of_task = _task_fingerprints(every, arena.equipment.fingerprint, played_by)
         self._of_rules = cache(lambda file: file and digests.of_path(file))
-        chosen = [*self.models, *filter(None, [self.judge])]
+        chosen = [*self.models, *filter(None, [self.judge, self.user])]
         self.secrets = [s for model in chosen for s in redaction.secrets_in(model.base_url)]
 
     def go_on_from(self, record: Mapping[str, Any], stored: Iterable[Result]) -> None:
@@ -85,6 +97,8 @@ class Plan:
         if not self.settings.prices and (prices := record.get("settings", {}).get("prices")):
             kept = checked({"prices": prices}).prices
             self.settings = self.settings.model_copy(update={"prices": kept})
+        if not self.settings.rank_by and record.get("settings", {}).get("rank_by") == "pass^k":
+            self.settings = self.settings.model_copy(update={"rank_by": "pass^k"})
         if self.settings.scorer is None and (rescoring := record.get("rescoring")):
             self.rescoring = rescoring
             self._every = {id: with_scorer(task, rescoring) for id, task in self._every.items()}
@@ -97,8 +111,15 @@ class Plan:
             if is_ours and self._run(*place).fingerprint == result["fingerprint"]:
                 self._kept[result["fingerprint"]] = place
         self.size += len(self._kept)
+        more = {id for id, _, _ in self._kept.values()} - asked
+        self._learn_expected_changes([self._every[id] for id in more])
         if not self.judge and any(needs_judge(task.scoring) for task in self.all_tasks.values()):
             self.judge = self.arena.model.other(self.settings.judge, self.settings.judge_base_url)
+
+    def _learn_expected_changes(self, tasks: list[Task]) -> None:
+        """Only of the tasks that are needed, as each takes fresh worlds."""
+        self._every |= {t.id: t for t in with_expected_changes(tasks, self.arena.equipment)}
+        self.tasks = [self._every[task.id] for task in self.tasks]
 
     @cached_property
     def all_tasks(self) -> dict[str, Task]:
@@ -157,6 +178,9 @@ class Plan:
             "repeats": given.repeats,
             "scorer": self.rescoring["name"] if self.rescoring else scorer_name(given.scorer),
             "judge": self.judge and self.judge.name,
+            "user_model": self.user and self.user.name,
+            "max_turns": self.user and given.max_turns,
+            "rank_by": given.rank_by,
             "prices": given.price_table,
             "budget": given.budget and given.budget._asdict(),
             "concurrency": given.concurrency,
@@ -165,7 +189,9 @@ class Plan:
         return redaction.redact(described, self.secrets)
 
 
-def load_tasks(source: Any, scorer: Any, seed: int = 0) -> list[Task]:
+def load_tasks(
+    source: Any, scorer: Any, seed: int = 0, allowed: Collection[str] = ()
+) -> list[Task]:
     """From a file, a list of rows or questions, or a data frame. None is the bundled suite."""
     if not (scorer is None or isinstance(scorer, str) or callable(scorer)):
         raise InputError("--scorer is a scorer's name, module:attr or a function")
@@ -176,7 +202,7 @@ def load_tasks(source: Any, scorer: Any, seed: int = 0) -> list[Task]:
             raise InputError("--scorer is for a task file; the bundled suite has its own scorers")
         return suite_tasks(seed)
     if isinstance(source, str | os.PathLike):
-        return read_tasks(source, scorer=scorer)
+        return read_tasks(source, scorer=scorer, allowed=allowed)
     return tasks_from_rows(source, scorer=scorer)
 
 
@@ -200,7 +226,7 @@ def _with_prompt(task: Task, prompt: str | None) -> Task:
     return replace(task, system_prompt=f"{prompt}\n\n{task.system_prompt}") if prompt else task
 
 
-def _task_fingerprints(tasks: list[Task], users_tools: str) -> dict[str, str]:
+def _task_fingerprints(tasks: list[Task], users_tools: str, played_by: Any) -> dict[str, str]:
     """How a task is scored is left out: a changed answer is scored again, not run again."""
     worlds = {id(None): users_tools}
     for task in tasks:
@@ -208,7 +234,14 @@ def _task_fingerprints(tasks: list[Task], users_tools: str) -> dict[str, str]:
             worlds[id(task.material)] = digests.of_data(task.material)
     return {
         task.id: digests.of_data(
-            [task.id, task.question, task.system_prompt, worlds[id(task.material)]]
+            [
+                task.id,
+                task.question,
+                task.turns,
+                task.user and played_by,
+                task.system_prompt,
+                worlds[id(task.material)],
+            ]
         )
         for task in tasks
     }

@@ -27,6 +27,7 @@ class Referee:
         self.budget = Budget(plan.settings.budget, self.prices)
         self.pace = Pace(plan.settings.concurrency)
         self.remote: Callable[[Task, str], Attempt] | None = None
+        self.user_failures: list[str] = []
         self._closed = threading.Event()
 
     def close(self) -> None:
@@ -35,13 +36,13 @@ class Referee:
         self.pace.stopped.set()
 
     def play(self, run: Run, set_aside: Callable[[Result], None]) -> Result | None:
-        """None if the provider or the budget cut the run short, which is no fault of its own."""
+        """None if a provider, the budget or a simulated user cut the run short."""
 
         def attempt() -> tuple[Result | None, Trouble | None]:
-            result, trouble, was_cut = self._attempt(run)
-            if not was_cut and (not trouble or trouble.is_error):
+            result, trouble, cut_by = self._attempt(run)
+            if not cut_by and (not trouble or trouble.is_error):
                 return result, trouble
-            result["status"], result["reason"] = "error", trouble.cause if trouble else _OVER_BUDGET
+            result["status"], result["reason"] = "error", trouble.cause if trouble else cut_by
             self.budget.add(result := self._graded(run, result)[0], run.fingerprint)
             if not self._closed.is_set():
                 set_aside(self._finished(result))
@@ -55,7 +56,7 @@ class Referee:
         self.budget.add(result, run.fingerprint)
         return self._finished(result)
 
-    def _attempt(self, run: Run) -> tuple[Result, Trouble | None, bool]:
+    def _attempt(self, run: Run) -> tuple[Result, Trouble | None, str | None]:
         was_cut = False
 
         def before_call() -> None:
@@ -70,6 +71,10 @@ class Referee:
             spend = partial(self.budget.spend, run.fingerprint)
             attempt = self._plan.arena.attempt(run.task, run.agent, before_call, spend)
         trouble, contestant = attempt.pop("trouble", None), self._plan.contestants[run.agent]
+        cut_by = _OVER_BUDGET if was_cut else None
+        if (failure := attempt.pop("user_failure", None)) and not was_cut:
+            cut_by = f"the simulated user failed: {failure}"
+            self.user_failures += [] if trouble else [failure]
         used = ", ".join(attempt.get("tokens_by_model", ())) or None
         named = {
             "format": FORMAT,
@@ -78,10 +83,11 @@ class Referee:
             "question": run.task.question,
             "agent": run.agent,
             "repeat": run.repeat,
+            "concurrency": self._plan.settings.concurrency,
             "archetype": contestant.archetype,
             "model": contestant.model.name if contestant.model else used,
         }
-        return cast(Result, named | attempt), trouble, was_cut
+        return cast(Result, named | attempt), trouble, cut_by
 
     def _graded(self, run: Run, result: Result) -> tuple[Result, Trouble | None]:
         judge, tally = self._plan.judge, Tally()

@@ -19,7 +19,7 @@ class Rescoring(TypedDict):
 
 def respecified(old: Spec, chosen: Spec, question: str, expected: Any) -> dict[str, Any]:
     kept = {key: value for key, value in old.items() if key not in ("function", "version")}
-    spec = {"answers": list(expected), **kept, **chosen}
+    spec = scoring.with_required({"answers": list(expected), **kept, **chosen})
     spec |= {"question": question} if "function" in chosen else {}
     scoring.check(spec)
     return spec

@@ -1,15 +1,15 @@
 """Name the scorers, check a task's scoring spec, and make the scorer that a spec describes."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes.compare.scoring import actions, citations, function, numeric, text
+from archetypes.compare.scoring import actions, citations, function, numeric, state, text
 from archetypes.compare.scoring.judge import judge as ask_judge
-from archetypes.compare.tasks import SHORT_ANSWER_PROMPT, Outcome, Score, ScoringError, Spec
+from archetypes.compare.tasks import SHORT_ANSWER_PROMPT, Outcome, Score, ScoringError, Spec, Task
 from archetypes.errors import InputError
 from archetypes.loading import load_object
 
@@ -45,7 +45,9 @@ _FOR_USERS = {
     "number": _Kind(numeric.number, prompt=_NUMBER_PROMPT),
     "contains": _Kind(text.contains),
     "regex": _Kind(text.matches_regex),
-    "end_state": _Kind(actions.end_state, "end_state", reads_answer=False),
+    "end_state": _Kind(state.end_state, "end_state", reads_answer=False),
+    "expected_calls": _Kind(state.expected_calls, "expected_calls", reads_answer=False),
+    "must_say": _Kind(text.must_say, "must_say", reads_answer=False),
     "citations": _Kind(citations.citations, None, _CITING_PROMPT),
     "tools": _Kind(actions.tools, "tools", reads_answer=False),
     "judge": _Kind(partial(ask_judge, None), None),
@@ -59,6 +61,8 @@ _KINDS = _FOR_USERS | {
     "suite_report": _Kind(_late("reports:score_report")),
     "suite_ledger": _Kind(_late("high_stakes:score_ledger"), reads_answer=False),
 }
+# A task that has one of these columns must meet it, whatever else scores it.
+_ALWAYS = ("expected_calls", "must_say")
 _WITH_EXACT_MATCH = {"exact", "f1", "hotpotqa", "musique", "gsm8k", "suite_answer"}
 _SPELLINGS = {
     "exact_match": "exact",
@@ -70,8 +74,13 @@ _SPELLINGS = {
 }
 
 
-def choose(choice: str | Callable[..., Any]) -> tuple[dict[str, Any], Callable[..., Any] | None]:
-    """The part of a spec that a user's choice of scorer gives, and their function if it is one."""
+def choose(
+    choice: str | Callable[..., Any], allowed: Collection[str] | None = None
+) -> tuple[dict[str, Any], Callable[..., Any] | None]:
+    """The part of a spec that a user's choice of scorer gives, and their function if it is one.
+
+    With `allowed`, no other function is imported.
+    """
     if callable(choice):
         function.parameters(choice)
         named = {"function": function.name_of(choice), "version": function.version_of(choice)}
@@ -93,10 +102,27 @@ def choose(choice: str | Callable[..., Any]) -> tuple[dict[str, Any], Callable[.
             f"unknown scorer {choice[:80]!r}; "
             f"choose from {', '.join(_FOR_USERS)}, none, or module:attr"
         )
+    if allowed is not None and choice not in allowed:
+        raise InputError(
+            f"the scorer {choice[:200]!r} is code, which a task file may not run by itself; "
+            "if you trust it, name it with --allow-scorer"
+        )
     if not callable(loaded := load_object(choice)):
         raise InputError(f"the scorer {choice} is not a function")
     spec, _ = choose(loaded)
     return spec | {"function": choice}, loaded
+
+
+def with_required(spec: Spec) -> dict[str, Any]:
+    names = [] if spec["scorer"] == "none" else names_in(spec)
+    names += [name for name in _ALWAYS if name in spec and name not in names]
+    return {**spec, "scorer": "+".join(names) or "none"}
+
+
+def with_spec(task: Task, spec: Spec) -> Task:
+    """The task with more in its spec, and the same scorer."""
+    assert isinstance(task.scorer, _Scoring)
+    return replace(task, scoring=spec, scorer=replace(task.scorer, spec=spec))
 
 
 def check(spec: Spec) -> None:
@@ -135,18 +161,28 @@ def needs_judge(spec: Spec) -> bool:
 
 def is_rescorable(spec: Spec) -> bool:
     """Whether scoring again needs neither a model nor the user's code."""
-    return not needs_judge(spec) and spec["scorer"] != "function"
+    return not needs_judge(spec) and "function" not in names_in(spec)
 
 
 def scorer_for(
     spec: Spec, *, judge: BaseChatModel | None = None, own: Callable[..., Any] | None = None
 ) -> Callable[[Outcome], Score]:
     """Without `own`, a spec that names the user's function imports it, which runs their code."""
-    if spec["scorer"] == "function":
+    if "function" in names_in(spec):
         own = own or load_object(spec["function"])
     elif unknown := set(names_in(spec)) - {*_KINDS, "none"}:
         raise InputError(f"the scorer {min(unknown)[:80]!r} is not known to this version")
-    return partial(_score, spec, judge, own)
+    return _Scoring(spec, judge, own)
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    spec: Spec
+    judge: BaseChatModel | None
+    own: Callable[..., Any] | None
+
+    def __call__(self, outcome: Outcome) -> Score:
+        return _score(self.spec, self.judge, self.own, outcome)
 
 
 def _score(
@@ -157,7 +193,7 @@ def _score(
     scores += [_score_by(name, spec, judge, outcome) for name in _applying(spec)]
     if not scores:
         return Score(None, "the task has no answer to check")
-    score = min(scores, key=lambda each: each.value or 0.0)
+    score = min(scores, key=lambda each: 2 if each.value is None else each.value)
     said = [each.explanation for each in scores]
     if "tools" in spec:
         used = actions.tools(spec, outcome)

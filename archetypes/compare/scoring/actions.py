@@ -1,13 +1,11 @@
-"""Score what a run did: the tools that it called, and the state that it left."""
+"""Score the tools that a run called."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.tasks import Outcome, Score, Spec
 
 # Tool selection adds this tool. Calling it is no act on the task.
 _TOOL_SEARCH = "find_tools"
@@ -27,41 +25,6 @@ def tools(spec: Spec, outcome: Outcome) -> Score:
     value = 1 - len(missing) / len(spec["tools"])
     said = f"did not call {', '.join(missing)}" if missing else "called the expected tools"
     return Score(value, said, tools_match=value)
-
-
-def end_state(spec: Spec, outcome: Outcome) -> Score:
-    if outcome.end_state is None:
-        raise ScoringError("the run's world gave no end state")
-    # As it is stored, so that scoring it again gives the same result.
-    state = json.loads(json.dumps(outcome.end_state, default=str))
-    difference = _difference(spec["end_state"], state, "state")
-    return Score(float(not difference), difference or "the end state is right")
-
-
-def _difference(wanted: Any, actual: Any, place: str) -> str:
-    """The first one, in words. A mapping may have more keys than are asked about."""
-    if isinstance(wanted, dict) and isinstance(actual, dict) and (wanted or not actual):
-        inside = (_difference(wanted[key], actual.get(key), f"{place}.{key}") for key in wanted)
-    elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
-        inside = (_difference(each, actual[i], f"{place}[{i}]") for i, each in enumerate(wanted))
-    elif _same_value(wanted, actual):
-        return ""
-    else:
-        found, right = (json.dumps(each, ensure_ascii=False)[:80] for each in (actual, wanted))
-        return f"{place} is {found}, not {right}"
-    return next(filter(None, inside), "")
-
-
-def _same_value(wanted: Any, actual: Any) -> bool:
-    """A task file's values are text, so the state's own type says how to read them."""
-    if isinstance(actual, bool):
-        return str(wanted).lower() in (("true", "yes") if actual else ("false", "no"))
-    if isinstance(actual, int | float):
-        try:
-            return Decimal(str(wanted)) == Decimal(f"{actual:.15g}" if actual % 1 else actual)
-        except InvalidOperation:
-            return False
-    return bool(wanted == actual)
 
 
 def bfcl(spec: Spec, outcome: Outcome) -> Score:

@@ -17,7 +17,7 @@ from archetypes.secrets import scrub
 
 _OFFERED = (
     *("answer", "expected", "accepted", "question", "row"),
-    *("status", "report", "steps", "end_state", "outcome"),
+    *("status", "report", "steps", "end_state", "changes", "dialogue", "outcome"),
 )
 
 

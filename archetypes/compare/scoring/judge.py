@@ -15,6 +15,10 @@ _PROMPT = (
     "meets `rubric`, where those are given; with neither, if it answers the question fully and "
     "truly. Wording and length earn nothing."
 )
+_OF_A_CONVERSATION = (
+    " `reply` ends the `conversation`, and `question` is what its user wanted. Hold all of the "
+    "agent's replies to the rubric."
+)
 _REPLY_CHARS = 20_000
 
 
@@ -28,6 +32,7 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
         raise ScoringError("this task needs a model as judge, and none was given")
     case = {
         "question": spec["question"],
+        "conversation": _conversation(outcome),
         "accepted_answers": spec["answers"],
         "rubric": spec.get("rubric"),
         "reply": hide_keys("\n\n".join(filter(None, [outcome.answer, outcome.report])))[
@@ -36,7 +41,8 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
     }
     given = json.dumps({key: value for key, value in case.items() if value}, ensure_ascii=False)
     # As a graph, the judge gets the engine's constrained decoding, second tries and retries.
-    graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(_PROMPT, Verdict)})
+    prompt = _PROMPT + _OF_A_CONVERSATION * bool(outcome.dialogue)
+    graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(prompt, Verdict)})
     graph.add_node(_grade, to="finish")
     try:
         out = graph.compile().invoke({"messages": [("user", given)]})
@@ -46,3 +52,11 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
         raise ScoringError(f"the judge gave no verdict: {out['reason']}")
     verdict = Verdict.model_validate_json(out["messages"][-1].text)
     return Score(float(verdict.ok), f"judged by a model: {verdict.why}")
+
+
+def _conversation(outcome: Outcome) -> list[dict[str, str]]:
+    room = max(2000, _REPLY_CHARS // max(1, len(outcome.dialogue)))
+    return [
+        {"user": hide_keys(turn["user"])[:room], "agent": hide_keys(turn["answer"])[:room]}
+        for turn in outcome.dialogue
+    ]

@@ -21,6 +21,13 @@ from archetypes.errors import InputError
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _ALL_OR_NOTHING = (["yes"], ["no"], ["noanswer"])
+_DENIAL = re.compile(r"(?:\b(?:not|never|neither|nor|no longer|не|ни)|n['’]t)\b", re.IGNORECASE)
+# A denial, the small words after it, and the first word of what is denied.
+_DENIED = re.compile(
+    _DENIAL.pattern
+    + r"(?: +(?:be|been|yet|in|at|on|from|a|an|the|был[аои]?|в|во|на|из)\b){0,3} +\S+",
+    re.IGNORECASE,
+)
 _REGEX_SECONDS = 2
 _MAX_REPEATS = 100_000
 
@@ -42,15 +49,31 @@ def f1(spec: Spec, outcome: Outcome) -> Score:
 
 
 def contains(spec: Spec, outcome: Outcome) -> Score:
-    """Whole words in their order, so 5 is not found in 15, nor `no` in `know`."""
-    said = f" {' '.join(plain_tokens(outcome.answer, keep_article=True))} "
+    """What the reply denies does not count: "not Paris" does not give Paris."""
+    affirmed = _DENIED.sub(" not ", outcome.answer)
     for gold in spec["answers"]:
-        is_there = f" {' '.join(plain_tokens(gold))} " in said
-        if day := as_date(fold(gold)):
-            is_there = day in dates_in(fold(outcome.answer))
-        if is_there and not currencies_differ(outcome.answer, gold):
+        if _holds(outcome.answer if _DENIAL.search(gold) else affirmed, gold):
             return Score(1.0, f"contains {gold!r}")
     return Score(0.0, "contains no accepted answer")
+
+
+def must_say(spec: Spec, outcome: Outcome) -> Score:
+    turns = outcome.dialogue or [{"answer": outcome.answer, "status": outcome.status}]
+    # A stopped turn's message is code's own, and may quote anything.
+    replies = [turn["answer"] for turn in turns if turn["status"] != "stopped"]
+    replies += filter(None, [outcome.report])
+    missing = [text for text in spec["must_say"] if not any(_holds(r, text) for r in replies)]
+    if missing:
+        return Score(0.0, f"did not say {', '.join(repr(text[:80]) for text in missing)}")
+    return Score(1.0, "said all that it must")
+
+
+def _holds(reply: str, text: str) -> bool:
+    """Whole words in their order, so 5 is not found in 15, nor `no` in `know`."""
+    if day := as_date(fold(text)):
+        return day in dates_in(fold(reply))
+    said = f" {' '.join(plain_tokens(reply, keep_article=True))} "
+    return f" {' '.join(plain_tokens(text))} " in said and not currencies_differ(reply, text)
 
 
 def matches_regex(spec: Spec, outcome: Outcome) -> Score:

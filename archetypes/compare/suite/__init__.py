@@ -1,4 +1,4 @@
-"""The bundled suite: six families of tasks about a world that is invented from a seed."""
+"""The bundled suite: eight families of tasks about a world that is invented from a seed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +11,17 @@ from langchain_core.tools import BaseTool
 
 from archetypes.compare.scoring import scorer_for
 from archetypes.compare.suite import (
+    batches,
     high_stakes,
     lookup,
     many_steps,
     multi_hop,
+    policy,
     research,
     troubleshooting,
 )
-from archetypes.compare.suite.world import Inventor, Problem, Setting
-from archetypes.compare.tasks import Task
+from archetypes.compare.suite.world import Inventor, OwnWorld, Problem, Setting
+from archetypes.compare.tasks import Task, joined
 
 if TYPE_CHECKING:
     from archetypes.reflex import Rule
@@ -34,6 +36,8 @@ _FAMILIES = {
     "many_steps": many_steps.invent,
     "high_stakes": high_stakes.invent,
     "research": research.invent,
+    "policy": policy.invent,
+    "batches": batches.invent,
 }
 
 
@@ -56,19 +60,27 @@ def suite_tasks(seed: int) -> list[Task]:
     """One task of each family, then the second of each, and so on."""
     setting, problems = _invent(seed)
     material = asdict(setting)
-    return [
-        Task(
+
+    def task(family: str, number: int, problem: Problem) -> Task:
+        world = problem.own_world or OwnWorld(
+            partial(setting.open, problem.mishap), [material, problem.mishap], _RULES
+        )
+        return Task(
             id=f"{family}-{number}",
-            question=problem.question,
+            question=problem.question or joined(problem.turns),
             family=family,
             expected=(problem.expected,),
-            open_world=partial(setting.open, problem.mishap),
+            open_world=world.open,
             scorer=scorer_for(problem.scoring),
             scoring=problem.scoring,
-            rules_file=_RULES,
+            rules_file=world.rules_file,
             system_prompt=problem.system_prompt,
-            material=[material, problem.mishap],
+            material=world.material,
+            turns=problem.turns,
         )
+
+    return [
+        task(family, number, problem)
         for number, one_of_each in enumerate(zip(*problems.values(), strict=True), 1)
         for family, problem in zip(problems, one_of_each, strict=True)
     ]

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from archetypes.compare.scoring.normalizing import plain_tokens
 from archetypes.compare.suite.mishaps import Mishap
-from archetypes.compare.suite.world import Inventor, Problem
+from archetypes.compare.suite.world import ACTING_PROMPT, Inventor, Problem
 from archetypes.compare.tasks import Outcome, Score, Spec
-
-_PROMPT = "Do what is asked with the tools, then say in one sentence what you did."
 
 
 class _Invoice(NamedTuple):
@@ -59,7 +57,7 @@ def invent(inventor: Inventor) -> list[Problem]:
             "changes": changes,
             "payee": pay and pay.payee.casefold(),
         }
-        return Problem(question, right_act, scoring, _PROMPT, mishap)
+        return Problem(question, right_act, scoring, ACTING_PROMPT, mishap)
 
     return [
         problem(

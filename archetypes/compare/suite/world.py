@@ -1,13 +1,14 @@
 """The invented world: what each family writes into it, and the tools that open it."""
 
 import random
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from archetypes.compare.scoring import with_required
 from archetypes.compare.suite.mishaps import Mishap
 from archetypes.compare.tasks import SHORT_ANSWER_PROMPT, Spec, World
 from shared_tools.calculator import calculator
@@ -15,9 +16,19 @@ from shared_tools.documents import document_search
 from shared_tools.ledger import Ledger
 from shared_tools.logs import log_search
 
+ACTING_PROMPT = "Do what is asked with the tools, then say in one sentence what you did."
+
 _STARTS = "bal bel bor dal dor dun fal fen gal gor hal kel kor lom mar mel nor pel ral sel tam vel"
 _MIDDLES = "ba do fi ga ke lu mi no ri su ta vo"
 _ENDS = "k n r th x"
+
+
+class OwnWorld(NamedTuple):
+    """For a family with tools of its own, which would lengthen every other family's prompts."""
+
+    open: Callable[[], AbstractContextManager[World]]
+    material: Any
+    rules_file: Path | None = None
 
 
 class Problem(NamedTuple):
@@ -26,6 +37,13 @@ class Problem(NamedTuple):
     scoring: Spec
     system_prompt: str = SHORT_ANSWER_PROMPT
     mishap: Mishap | None = None
+    turns: tuple[str, ...] = ()
+    own_world: OwnWorld | None = None
+
+
+def by_calls(calls: list[dict[str, Any]], must_say: Sequence[str] = ()) -> Spec:
+    spec = {"scorer": "expected_calls", "answers": [], "expected_calls": calls}
+    return with_required(spec | {"must_say": list(must_say)} if must_say else spec)
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,29 +19,34 @@ from archetypes.errors import InputError
 from archetypes.files import data_files, tables
 from archetypes.files.tables import MAX_ROWS, column_name
 
-_HEADERS = [["question"], ["query", "tool"]]  # the second is ToolE's
+_HEADERS = [["question"], ["turns"], ["query", "tool"]]  # the last is ToolE's
 _TABLES = re.compile(r"\.(?:csv|tsv|ods|numbers|parquet|xls[xmb]?(?:#.+)?)\Z", re.IGNORECASE)
 _JSON = {".json", ".jsonl", ".ndjson"}
 
 _Placed = tuple[str, Any]
 
 
-def read_tasks(path: str | PathLike[str], *, scorer: ScorerChoice = None) -> list[Task]:
+def read_tasks(
+    path: str | PathLike[str], *, scorer: ScorerChoice = None, allowed: Collection[str] = ()
+) -> list[Task]:
     """Every row as a task. The user's own questions come with no tools and no `material`.
 
     `scorer` is for the rows that name none: a scorer's name, `module:attr`, or a function.
+    A row may name only that function, or one that is `allowed`.
     """
     path = Path(path)
     if _TABLES.search(path.name):
-        return _from_table(tables.read_table(path, _HEADERS), path, scorer)
+        return _from_table(partial(tables.read_table, path), path, scorer, allowed)
     if path.suffix.lower() in (".yaml", ".yml"):
-        rows = _numbered(data_files.read_yaml(path), path)
+        rows = _numbered(data_files.read_yaml(path, marked=True), path)
     else:
         content = data_files.read_bytes(path)
         if path.suffix.lower() not in _JSON and not re.match(rb"[\s\0\x80-\xff]*[\[{]", content):
-            return _from_table(tables.parse_table(content, str(path), _HEADERS), path, scorer)
+            return _from_table(
+                partial(tables.parse_table, content, str(path)), path, scorer, allowed
+            )
         rows = _json_rows(data_files.as_text(content, path), path)
-    return _tasks(rows, str(path), OwnTasks(scorer), PublicTasks(path))
+    return _tasks(rows, str(path), OwnTasks(scorer, allowed), PublicTasks(path))
 
 
 def tasks_from_rows(rows: Iterable[Any], *, scorer: ScorerChoice = None) -> list[Task]:
@@ -53,8 +59,20 @@ def tasks_from_rows(rows: Iterable[Any], *, scorer: ScorerChoice = None) -> list
     return _tasks(placed, "the list of tasks", OwnTasks(scorer), PublicTasks(None))
 
 
-def _from_table(table: tables.Table, path: Path, scorer: ScorerChoice) -> list[Task]:
-    own = OwnTasks(scorer, decimal_commas=table.separator == ";")
+def _from_table(
+    read: Callable[[tables.Headers], tables.Table],
+    path: Path,
+    scorer: ScorerChoice,
+    allowed: Collection[str],
+) -> list[Task]:
+    try:
+        table = read(_HEADERS)
+    except tables.NoHeader as error:
+        try:  # only now, since "User" is also common in a title, or on another sheet
+            table = read([["user"]])
+        except tables.NoHeader:
+            raise error from None
+    own = OwnTasks(scorer, allowed, decimal_commas=table.separator == ";")
     return _tasks(table.rows, str(path), own, PublicTasks(path))
 
 
@@ -70,7 +88,7 @@ def _json_rows(text: str, path: Path) -> Iterable[_Placed]:
 
 def _numbered(data: Any, path: Path) -> Iterable[_Placed]:
     """A list of tasks, one task, or a mapping that holds the list."""
-    if isinstance(data, dict) and "question" not in (fields := _named(data)):
+    if isinstance(data, dict) and not {"question", "turns"} & (fields := _named(data)).keys():
         lists = [key for key in ("tasks", "questions", "data") if isinstance(fields.get(key), list)]
         data = fields[lists[0]] if lists else data
     if not isinstance(data, list | dict | None):
@@ -101,14 +119,21 @@ def _tasks(rows: Iterable[_Placed], source: str, own: OwnTasks, public: PublicTa
         tasks.append(task)
     if not tasks:
         raise InputError(f"{source} holds no tasks")
+    _warn_of_unread(own, tasks, source)
+    return _labelled(tasks)
+
+
+def _warn_of_unread(own: OwnTasks, tasks: Sequence[Task], source: str) -> None:
+    log = logging.getLogger(__name__)
+    for name, advice in list(own.unread.items())[:20]:
+        log.warning("%s: the column %r is not read; %s", source, name[:40], advice)
     if own.ignored and all(t.scoring["scorer"] == "none" and not t.expected for t in tasks):
-        logging.getLogger(__name__).warning(
+        log.warning(
             "%s has no answers, so nothing will be scored; if they are in one of %s, "
             "name that column `answer`",
             source,
             [name[:40] for name in own.ignored][:20],
         )
-    return _labelled(tasks)
 
 
 def _task(raw: Any, own: OwnTasks, public: PublicTasks) -> Task | None:

@@ -1,44 +1,28 @@
 """Make a task from one row: what each column means."""
 
-import ast
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date, time
-from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from archetypes.compare import scoring
-from archetypes.compare.tasks import Spec, Task, World
+from archetypes.compare.task_files import cells
+from archetypes.compare.task_files.cells import Row, is_filled, items, text
+from archetypes.compare.task_files.columns import NAMES, READ, advice_on
+from archetypes.compare.tasks import MAX_TURNS, Spec, Task, World, joined
 from archetypes.errors import InputError
-from archetypes.files import data_files
-from archetypes.files.tables import tidied
-from archetypes.files.workbooks import Unreadable, scalar_text
 
-MAX_TEXT_CHARS = 131_072
-
-# Each column's names, of which the first that a row has is used.
-_COLUMNS = {
-    "id": ("id", "_id", "task_id"),
-    "answer": ("answer", "answers", "expected", "expected_answer", "correct_answer", "ответ"),
-    "aliases": (
-        *("aliases", "answer_aliases", "accepted", "accepted_answers", "alternatives"),
-        *("other_answers", "other_accepted_answers"),
-    ),
-    "family": ("family", "category"),
-    "tools": ("expected_tools", "expected_tool", "tools"),
-    "sources": ("sources", "expected_sources"),
-}
-_READ = {
-    *(name for names in _COLUMNS.values() for name in names),
-    *("question", "scorer", "tolerance", "rubric", "end_state", "system_prompt"),
-}
 _TRUTH = {"true": "yes", "false": "no"}
 _THOUSANDS_OR_DECIMAL = re.compile(r"(?<![\d.,])(?<!\d\s)[1-9]\d{0,2},\d{3}(?![\d.,])")
-
-Row = Mapping[str, Any]
+# The one scorer that reads each of these columns.
+_READERS = {
+    "tolerance": "number",
+    "rubric": "judge",
+    "sources": "citations",
+    "end_state": "end_state",
+}
 
 
 class Benchmark(NamedTuple):
@@ -51,27 +35,45 @@ class Benchmark(NamedTuple):
 
 
 class OwnTasks:
-    """`decimal_commas` says that the file comes from where 1,5 is one and a half."""
+    """Makes the tasks of one source, and notes the columns that it did not read.
 
-    def __init__(self, scorer: scoring.ScorerChoice, *, decimal_commas: bool = False) -> None:
+    Args:
+        allowed: The functions that a row may name as its scorer. None is any.
+        decimal_commas: The file comes from where 1,5 is one and a half.
+    """
+
+    def __init__(
+        self,
+        scorer: scoring.ScorerChoice,
+        allowed: Collection[str] | None = None,
+        *,
+        decimal_commas: bool = False,
+    ) -> None:
         self._default = scoring.choose(scorer) if scorer else None
+        self._allowed = None if allowed is None else [*allowed, str(scorer)]
         self._chosen: dict[str, tuple[dict[str, Any], Callable[..., Any] | None]] = {}
         self._decimal_commas = decimal_commas
         self.ignored: dict[str, None] = {}  # the columns that mean nothing here, in order
+        self.unread: dict[str, str] = {}  # those that seem meant for us, and what to do
 
     def task(self, row: Row, benchmark: Benchmark | None = None) -> Task | None:
         """None for a row that was prepared and left blank. The id is empty if the row has none."""
-        question = text(row, "question")
+        turns, user = self._conversation(row)
+        question = text(row, "question") or joined(turns) or user
         if not question:
-            prepared = {*_COLUMNS["id"], *_COLUMNS["family"], "scorer", "#", "№", "no", "no."}
-            if not any(_is_filled(value) for key, value in row.items() if key not in prepared):
+            prepared = {*NAMES["id"], *NAMES["family"], "scorer", "#", "№", "no", "no."}
+            if not any(is_filled(value) for key, value in row.items() if key not in prepared):
                 return None
-            if "question" not in row:
+            if not (
+                given := [f"`{name}`" for name in ("question", "turns", "user") if name in row]
+            ):
                 found = [key[:40] for key in row][:20]
                 raise InputError(f"there is no `question` among its fields {found}")
-            raise InputError("`question` is empty")
-        spec, own = self._spec(row, question, benchmark.scoring if benchmark else {})
-        self.ignored |= dict.fromkeys(name for name in row if name and name not in _READ)
+            raise InputError(f"{' or '.join(given)} is empty")
+        brought = benchmark.scoring if benchmark else {}
+        spec, own = self._spec(row, question, brought, bool(turns or user))
+        if not benchmark:
+            self._note_unread(row, spec)
         task = Task(
             id=text(row, "id"),
             question=question,
@@ -81,41 +83,84 @@ class OwnTasks:
             scorer=scoring.scorer_for(spec, own=own),
             system_prompt=text(row, "system_prompt") or scoring.prompt_for(spec),
             scoring=spec,
+            turns=tuple(turns),
+            user=user or None,
         )
         if benchmark and benchmark.open_world:
             _, open_world, material, rules_file = benchmark
             return replace(task, open_world=open_world, material=material, rules_file=rules_file)
         return task
 
+    def _conversation(self, row: Row) -> tuple[list[str], str]:
+        has_question = is_filled(row.get("question"))
+        given = [name for name in ("turns", "user") if is_filled(row.get(name))]
+        for name in list(given) if has_question else ():
+            # Beside a question, a name or a count is the file's own business.
+            is_short = not isinstance(row[name], list) and len(str(row[name]).split()) <= 3
+            if is_short and (name == "user" or str(row[name]).replace(".", "").isdigit()):
+                self.unread.setdefault(name, "it takes the place of `question`, which is given")
+                given.remove(name)
+        if len(given) + has_question > 1:
+            both = " and ".join(f"`{name}`" for name in [*["question"] * has_question, *given])
+            raise InputError(f"it has {both}; a task has one of them")
+        turns = cells.texts(row, "turns") if "turns" in given else []
+        if len(turns) > MAX_TURNS:
+            raise InputError(f"`turns` is over the limit of {MAX_TURNS:,} messages")
+        return turns, text(row, "user") if "user" in given else ""
+
+    def _note_unread(self, row: Row, spec: Spec) -> None:
+        filled = [name for name in row if name and is_filled(row[name])]
+        for name in filled:
+            if name not in READ and name not in self.ignored:
+                self.ignored[name] = None
+                if advice := advice_on(name, has_function="function" in spec):
+                    self.unread[name] = advice
+        for names in NAMES.values():
+            first, *others = [name for name in names if name in row] or [""]
+            self.unread |= {name: f"`{first}` is read instead" for name in others if name in filled}
+        for name, reader in _READERS.items():
+            if name in spec and not {reader, "function"} & set(scoring.names_in(spec)):
+                self.unread[name] = f"only the scorer `{reader}` reads it"
+
     def _spec(
-        self, row: Row, question: str, brought: Spec
+        self, row: Row, question: str, brought: Spec, is_conversation: bool
     ) -> tuple[dict[str, Any], Callable[..., Any] | None]:
         named = row["scorer"] if callable(row.get("scorer")) else text(row, "scorer")
         if isinstance(named, str) and named:
-            chosen, own = self._chosen[named] = self._chosen.get(named) or scoring.choose(named)
+            if named not in self._chosen:
+                self._chosen[named] = scoring.choose(named, self._allowed)
+            chosen, own = self._chosen[named]
         else:
             chosen, own = scoring.choose(named) if named else self._default or ({}, None)
         spec = {**brought, **chosen}
         names = scoring.names_in(spec) if "scorer" in spec else []
         separators = ["\n"] if "regex" in names else [r"[|\n]", ";"]
-        answers = [*_items(row, "answer", []), *_items(row, "aliases", separators)]
+        answers = [*items(row, "answer", []), *items(row, "aliases", separators)]
         if answers and "regex" not in names and answers[0].lower() in _TRUTH:
             answers.append(_TRUTH[answers[0].lower()])
         spec["answers"] = list(dict.fromkeys(answers))
         spec |= {key: given for key in ("tolerance", "rubric") if (given := text(row, key))}
-        if sources := _items(row, "sources", [r"[|\n;]|,\s"]):
+        if sources := items(row, "sources", [r"[|\n;]|,\s"]):
             spec["sources"] = sources
-        if tools := _items(row, "tools", [r"[|\n;,]"]):
+        if tools := items(row, "tools", [r"[|\n;,]"]):
             spec["tools"] = [] if [name.lower() for name in tools] == ["none"] else tools
-        if _is_filled(row.get("end_state")):
-            spec["end_state"] = _state(row["end_state"])
+        if is_filled(row.get("end_state")):
+            spec["end_state"] = cells.json_value(row["end_state"])
         elif names == ["end_state"] and answers:
-            spec["end_state"] = _state(answers[0])
-        spec.setdefault("scorer", _usual_scorer(spec))
+            spec["end_state"] = cells.json_value(answers[0])
+        if (calls := cells.calls(row, "expected_calls")) is not None:
+            spec["expected_calls"] = calls
+        if must_say := cells.texts(row, "must_say"):
+            spec["must_say"] = must_say
+        if "end_state" in spec and "expected_calls" in spec:
+            raise InputError("it has `end_state` and `expected_calls`; a task has one of them")
+        spec = scoring.with_required({"scorer": _usual_scorer(spec, is_conversation)} | spec)
         if not scoring.is_rescorable(spec):
             spec["question"] = question
         if own:
-            spec["row"] = _plain({k: v for k, v in row.items() if k != "scorer" and not brought})
+            spec["row"] = cells.plain(
+                {k: v for k, v in row.items() if k != "scorer" and not brought}
+            )
         self._check(spec)
         return spec, own
 
@@ -128,90 +173,13 @@ class OwnTasks:
                     raise InputError(f"{found[0]} can be read in two ways; write {readings}")
 
 
-def _usual_scorer(spec: Spec) -> str:
+def _usual_scorer(spec: Spec, is_conversation: bool) -> str:
     if spec["answers"]:
-        return "number" if "tolerance" in spec else "exact"
+        # To ask for a bare answer would spoil every other turn of a conversation.
+        name = "number" if "tolerance" in spec else "contains" if is_conversation else "exact"
+        return f"{name}+end_state" if "end_state" in spec else name
     by_column = {"end_state": "end_state", "sources": "citations", "tools": "tools"}
     return next((name for column, name in by_column.items() if column in spec), "none")
-
-
-def text(row: Row, column: str) -> str:
-    return _scalar(*_cell(row, column))
-
-
-def _cell(row: Row, column: str) -> tuple[Any, str]:
-    name = next((name for name in _COLUMNS.get(column, ()) if name in row), column)
-    return row.get(name), name
-
-
-def _scalar(value: Any, name: str) -> str:
-    if isinstance(value, Unreadable):
-        raise InputError(f"`{name}` {value.why}")
-    if not isinstance(value, str | Number | date | time | None):
-        raise InputError(f"`{name}` must be text or a number")
-    written = tidied(scalar_text(value))
-    if len(written) > MAX_TEXT_CHARS:
-        raise InputError(f"`{name}` is over the limit of {MAX_TEXT_CHARS:,} characters")
-    if re.search("[\ud800-\udfff]", written):
-        raise InputError(f"`{name}` holds half of a \\u escape pair")
-    return written
-
-
-def _items(row: Row, column: str, separators: list[str]) -> list[str]:
-    """A list, or text that is split at the first of the separators that it holds."""
-    value, name = _cell(row, column)
-    value = value.tolist() if _is_array(value) else value
-    if isinstance(value, Unreadable) or not isinstance(value, list | tuple):
-        written = _scalar(value, name)
-        separator = next((each for each in separators if re.search(each, written)), None)
-        value = re.split(separator, written) if separator else [written]
-        if separators and (listed := _list_in(written)) is not None:
-            value = listed
-    return [item for each in value if (item := _scalar(each, name))]
-
-
-def _list_in(written: str) -> list[Any] | None:
-    """A list as JSON or pandas writes one into a cell."""
-    if re.fullmatch(r"""\[\s*(?:["'].*["']\s*)?\]""", written, re.DOTALL):
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-            return list(ast.literal_eval(written))
-    return None
-
-
-def _state(value: Any) -> Any:
-    if not isinstance(value, str | Unreadable):
-        data_files.check_depth(value, "`end_state`")
-        return _plain(value)
-    written = _scalar(value, "end_state")
-    if not written.startswith(("{", "[")):
-        return written
-    (_, state), *more = data_files.json_values(written, "`end_state`", numbers_as_text=True)
-    if more:
-        raise InputError("`end_state` should be one JSON value")
-    return state
-
-
-def _plain(value: Any, depth: int = 0) -> Any:
-    """As JSON whose values are text, whichever format they came from."""
-    if depth > data_files.MAX_DEPTH:
-        raise InputError(f"it is nested too deeply; the limit is {data_files.MAX_DEPTH} levels")
-    if value is None or isinstance(value, Unreadable):
-        return None
-    if isinstance(value, Mapping):
-        return {str(key): _plain(each, depth + 1) for key, each in value.items()}
-    if isinstance(value, list | tuple) or _is_array(value):
-        return [_plain(each, depth + 1) for each in value]
-    return scalar_text(value)
-
-
-def _is_filled(value: Any) -> bool:
-    is_many = isinstance(value, Mapping | list | tuple) or _is_array(value)
-    return is_many or bool(scalar_text(value).strip())
-
-
-def _is_array(value: Any) -> bool:
-    """A data frame from Parquet or Arrow holds its lists as arrays."""
-    return bool(getattr(value, "ndim", 0))
 
 
 @contextmanager

@@ -10,10 +10,11 @@ import pytest
 
 from archetypes.compare.running.arena import Arena
 from archetypes.compare.running.on_ray import _Worker, connected
+from archetypes.compare.running.simulated_user import DONE
 from archetypes.compare.settings import checked
 from archetypes.errors import InputError
 from tests.support.agents import make_tool
-from tests.support.comparing import TOOLS, column
+from tests.support.comparing import TOOLS, cancel, clerk, column, fresh_shop
 
 needs_ray = pytest.mark.skipif(find_spec("ray") is None, reason='needs the extra "ray"')
 NOTING_ITS_PROCESS = """
@@ -38,7 +39,7 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
     Path("kit.py").write_text(TOOLS + NOTING_ITS_PROCESS)
     settings = {"agents": "react,create_agent", "tools": "kit:lookup", "repeats": 2}
     here = run(out="here", prices="1,4", **settings)
-    suite = run(out="suite here", tasks=None, agents="reflex", limit=6)
+    suite = run(out="suite here", tasks=None, agents="reflex", limit=8)
     Path(f"{os.getpid()}.pid").unlink()
     answer, killed = server.brain, []
 
@@ -51,8 +52,13 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
     server.brain = kill_the_first_worker_to_call_the_tool
     with connected("local", num_cpus=1) as ray:
         there = run(ray="auto", concurrency=3, prices="1,4", **settings)
-        suite_there = run(ray="auto", out="suite there", tasks=None, agents="reflex", limit=6)
+        suite_there = run(ray="auto", out="suite there", tasks=None, agents="reflex", limit=8)
         live = run(ray="auto", out="live", agents="react", world=lambda: [make_tool("write")[0]])
+        server.script = ["cancel 1", clerk, clerk, DONE]
+        tasks = [{"user": "Wants to cancel.", "expected_calls": cancel("1")}]
+        [talked] = run(
+            ray="auto", out="talk", tasks=tasks, agents="react", world=fresh_shop
+        ).results()
         with pytest.raises(InputError, match="module:attr"):
             run(ray="auto", model=server.model(), base_url=None, out="object")
         [node] = ray.nodes()
@@ -64,6 +70,7 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
     assert without_times(suite_there) == without_times(suite)
     assert column(there, "status") == ["answered"] * 8
     assert column(live, "score") == [1, 0]
+    assert (talked["score"], talked["ending"], len(talked["user_calls"])) == (1, "user", 2)
     workers = {int(file.stem) for file in Path().glob("*.pid")}
     assert len(workers) == 2 and killed[0] in workers and os.getpid() not in workers
 

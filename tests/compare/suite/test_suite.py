@@ -11,7 +11,8 @@ from archetypes.compare.suite import suite_tasks
 from archetypes.compare.tasks import Outcome
 from archetypes.kit.steps import new_step
 
-TASKS = {task.id: task for task in suite_tasks(0)}
+# The others have worlds of their own, and test_acting.py.
+TASKS = {task.id: task for task in suite_tasks(0) if "expected_calls" not in task.scoring}
 NAME = r"(?<!^)(?<!\. )\b[A-Z][a-z]+"
 
 
@@ -141,7 +142,9 @@ def score(task, solve):
 
 @pytest.mark.parametrize("seed", [0, 1, -7])
 def test_every_task_can_be_solved_with_the_tools(seed):
-    scores = {task.id: score(task, SOLUTIONS[task.id]) for task in suite_tasks(seed)}
+    scores = {
+        task.id: score(task, SOLUTIONS[task.id]) for task in suite_tasks(seed) if task.id in TASKS
+    }
     assert scores == dict.fromkeys(SOLUTIONS, 1)
 
 
@@ -150,9 +153,9 @@ def test_the_seed_decides_the_world_and_families_take_turns():
         return [(task.question, task.expected) for task in suite_tasks(seed)]
 
     assert asked(3) == asked(3) != asked(4)
-    families = [task.family for task in TASKS.values()]
+    families = [task.family for task in suite_tasks(0)]
     assert families[0] == "multi_hop"
-    assert Counter(families) == dict.fromkeys(families[:6], 5)
+    assert Counter(families) == dict.fromkeys(families[:8], 5)
 
 
 def test_each_run_gets_a_fresh_world():

@@ -1,0 +1,54 @@
+"""A model that plays the user of a conversation."""
+
+from collections.abc import Sequence
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from archetypes._engine.model.replies import split_thinking
+from archetypes.compare.contestants.metering import Tally
+from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.compare.results import Turn
+from archetypes.loading import one_line
+
+DONE = "###STOP###"
+_PROMPT = """\
+You play a person who is chatting with an assistant. Write only that person's next message, in a \
+sentence or two, in the language of the description below.
+
+<person>
+{person}
+</person>
+
+Say one thing at a time, and give details when they are asked for. If you are asked for something \
+that the description does not give, say that you do not know it: never make it up. After you have \
+agreed to something, wait until the assistant says that it is done. When all that you came for is \
+done, or has been refused for good, write {done} and nothing else."""
+_GREETING = "Hello. How can I help?"
+_TRIES = 2
+
+
+class UserFailed(Exception):
+    """It says nothing about the contestant."""
+
+
+class SimulatedUser:
+    def __init__(self, person: str, model: ModelChoice, tally: Tally) -> None:
+        self._prompt = _PROMPT.format(person=person, done=DONE)
+        self._model, self._tally = model, tally
+
+    def next_message(self, dialogue: Sequence[Turn]) -> str | None:
+        """None when the user is done. The model is shown the replies, and no tool call."""
+        messages: list[BaseMessage] = [SystemMessage(self._prompt), HumanMessage(_GREETING)]
+        for turn in dialogue:
+            messages += [AIMessage(turn["user"]), HumanMessage(turn["answer"] or "(no reply)")]
+        for _ in range(_TRIES):
+            try:
+                reply = self._model.load().invoke(messages, {"callbacks": [self._tally]})
+            except Exception as error:
+                raise UserFailed(one_line(error)) from error
+            text = split_thinking(reply)[0].text.strip()
+            if DONE in text and dialogue:
+                return None
+            if text := text.replace(DONE, "").strip():
+                return text
+        raise UserFailed("it wrote no message")
