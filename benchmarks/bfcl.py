@@ -3,7 +3,7 @@
     python -m benchmarks.bfcl FOLDER --out bfcl.jsonl [--limit N] [--concurrency N]
 
 FOLDER holds BFCL_v4_{simple_python,multiple,irrelevance}.json and possible_answer/. This scores the
-agent, which mends and re-asks, with the project's own checker: the figures are not the
+agent, which repairs and retries, with the project's own checker: the figures are not the
 leaderboard's. Unlike `archetypes compare` on those files, it stops at the first call.
 """
 

@@ -35,6 +35,8 @@ _HANDS_OVER = "transfer_to_human_agents"
 def tasks_of(checkout: Path, domain: str) -> list[dict[str, Any]]:
     module = _module(checkout, domain, "tasks_test")
     policy = (checkout / "tau_bench/envs" / domain / "wiki.md").read_text("utf-8")
+    cards = [each.get_info()["function"] for each in _module(checkout, domain, "tools").ALL_TOOLS]
+    takes = {card["name"]: card["parameters"].get("properties", {}).keys() for card in cards}
     return [
         {
             "id": number,
@@ -43,7 +45,8 @@ def tasks_of(checkout: Path, domain: str) -> list[dict[str, Any]]:
             "expected_calls": [
                 {"tool": act.name, "args": act.kwargs}
                 for act in task.actions
-                if act.name != "respond"
+                # In the benchmark, a call that no tool can take changes nothing.
+                if act.name in takes and act.kwargs.keys() <= takes[act.name]
             ],
             "must_say": task.outputs,
         }

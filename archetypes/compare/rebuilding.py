@@ -108,7 +108,7 @@ def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError(
-            f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to mend it"
+            f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to repair it"
         ) from None
 
 

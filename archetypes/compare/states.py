@@ -8,6 +8,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from archetypes.secrets import hide_keys
+
 _SHOWN_CHARS = 80
 
 
@@ -50,7 +52,8 @@ def place(path: Sequence[Any]) -> str:
 
 
 def shown(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+    # Before it is cut, since half of a secret could no longer be found.
+    text = hide_keys(json.dumps(value, ensure_ascii=False)[:5000])
     return text if len(text) <= _SHOWN_CHARS else f"{text[: _SHOWN_CHARS - 1]}…"
 
 
