@@ -22,6 +22,14 @@ plugins:
 extra:
   generator: false
   results: !ENV [ARCHETYPES_SITE_RESULTS, benchmarks/results]
+  measured:  # what the pages must say of those results; delete what a new run makes untrue
+    notice: >-
+      The real-model runs and scores on this page are from release 0.1.0. With a small model, ReAct, the
+      planner and self-ask send nearly the same requests today. Reflection and deep research have been
+      rebuilt, so their figures say nothing about today's versions.
+    rebuilt: [reflection, deep_research]
+    left_out:
+      create_agent: this model writes native tool calls as text, so none of its calls ran
 exclude_docs: hooks/
 watch: [benchmarks/results]
 extra_css: [assets/theme.css, assets/graphs.css, assets/runs.css, assets/figures.css, assets/chooser.css]
@@ -58,7 +66,8 @@ markdown_extensions:
       permalink: true
 nav:
   - Home: index.md
-  - Learn:
+  - Start:
+      - install.md
       - how-it-works.md
       - six-ways.md
   - Choose: choose.md
@@ -75,12 +84,15 @@ nav:
       - guides/select-tools.md
       - guides/context-approval-resume.md
       - guides/models.md
+      - guides/roles.md
       - guides/hybrids.md
       - guides/compare.md
+      - guides/ci-gate.md
       - guides/testing.md
       - guides/add-an-archetype.md
   - Reference:
       - reference/python-api.md
+      - reference/kit.md
       - reference/contract.md
       - reference/faults.md
       - reference/command-line.md

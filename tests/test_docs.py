@@ -1,73 +1,28 @@
 """Runs the README and the docs as a reader would, with loopback servers for the providers."""
 
+# ruff: noqa: F811
+
 import json
-import os
 import re
-import sys
-import tomllib
 from pathlib import Path
-from types import ModuleType
 
 import pytest
 
-from archetypes import registry
+from archetypes import Limits
 from archetypes.cli.main import main
 from archetypes.compare import Comparison
-from archetypes.models import embedded
+from archetypes.loading import load_object
+from shared_tools.calculator import calculator
 from tests.support.agents import brain
 from tests.support.comparing import column, users_folder  # noqa: F401
-from tests.support.pages import PAGES, ROOT, any_role, blocks, lay_out
-from tests.support.providers import GigaChat, Ollama
+from tests.support.pages import PAGES, ROOT, blocks, lay_out
+from tests.support.reader import install_the_vote, providers, run_page  # noqa: F401
 
 WITH_PYTHON = [
     page
     for page in PAGES
     if any(block.language == "python" for block in blocks(page.read_text("utf-8")))
 ]
-
-
-@pytest.fixture
-def providers(server, users_folder, monkeypatch):  # noqa: F811
-    """An empty folder, in which every model that a page names is on loopback."""
-    ollama, gigachat = Ollama(), GigaChat()
-    for running in (server, ollama, gigachat):
-        running.brain = any_role
-    for name, value in {
-        "OPENAI_BASE_URL": server.url,
-        "OPENAI_API_KEY": "unused",
-        "OLLAMA_HOST": ollama.url.removesuffix("/v1"),
-        "GIGACHAT_BASE_URL": gigachat.url,
-        "GIGACHAT_AUTH_URL": gigachat.url,
-        "GIGACHAT_ACCESS_TOKEN": "unused",
-        "ARCHETYPES_CACHE": str(users_folder / "cache"),
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    }.items():
-        monkeypatch.setenv(name, value)
-    local = embedded.embedded_model
-    monkeypatch.setattr(embedded, "embedded_model", lambda name, _: local(name, server.url))
-    yield server
-    for running in (ollama, gigachat):
-        running.close()
-        assert running.faults == []
-
-
-def run_page(page, server, monkeypatch):
-    """A page's blocks run in order, in one module, and then the tests that they define."""
-    module = ModuleType("page")
-    monkeypatch.setitem(sys.modules, "page", module)
-    lay_out(page)
-    for block in blocks(page.read_text("utf-8")):
-        if block.language != "python":
-            continue
-        code = re.sub(r"http://(localhost|127\.0\.0\.1):\d+/v1", server.url, block.code)
-        asked = len(server.requests)
-        # The blank lines make a traceback show the page's own line.
-        exec(compile("\n" * block.line + code, page, "exec"), vars(module))
-        if len(server.requests) > asked and "out" in vars(module):
-            assert module.out.get("status") != "stopped", module.out["reason"]
-    for name, test in list(vars(module).items()):
-        if name.startswith("test_"):
-            test()
 
 
 @pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: str(page.relative_to(ROOT)))
@@ -118,7 +73,8 @@ def test_the_comparison_guide_leads_to_a_recommendation(providers, capsys):
 
 
 @pytest.mark.parametrize(
-    ("guide", "printed"), [("write-tools", "now in Leeds"), ("select-tools", "semantic")]
+    ("guide", "printed"),
+    [("write-tools", "now in Leeds"), ("select-tools", "semantic"), ("roles", "answered")],
 )
 def test_a_guides_command_runs_on_its_files(guide, printed, providers, capsys):
     [command] = lay_out(f"docs/guides/{guide}.md")
@@ -126,16 +82,15 @@ def test_a_guides_command_runs_on_its_files(guide, printed, providers, capsys):
     assert printed in capsys.readouterr().out
 
 
+def test_the_start_pages_command_runs(providers, capsys):
+    [command] = lay_out("docs/install.md")
+    assert main(command) == 0
+    assert "answered" in capsys.readouterr().out
+
+
 def test_the_seventh_archetype_works_in_every_command(providers, capsys, request):
     commands = lay_out("docs/guides/add-an-archetype.md")
-    project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
-    [(group, points)] = project["entry-points"].items()
-    installed = Path("vote_archetype-0.1.0.dist-info")
-    installed.mkdir()
-    (installed / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0.1.0\n")
-    (installed / "entry_points.txt").write_text(f"[{group}]\nvote = {points['vote']}\n")
-    registry._plug_ins.cache_clear()
-    request.addfinalizer(registry._plug_ins.cache_clear)
+    install_the_vote(request)
 
     printed = {}
     for command in commands:
@@ -148,6 +103,14 @@ def test_the_seventh_archetype_works_in_every_command(providers, capsys, request
     assert column(stored, "model_calls", "vote") == [
         3 * calls for calls in column(stored, "model_calls", "react")
     ]
+
+
+def test_the_voters_share_one_budget(providers):
+    lay_out("docs/guides/add-an-archetype.md")
+    agent = load_object("vote.py:build")("openai:any", [calculator], limits=Limits(model_calls=4))
+    out = agent.invoke({"messages": ["What is 17 * 23?"]})
+    assert out["status"] != "answered"
+    assert out["usage"]["model_calls"] == len(providers.requests) == 4
 
 
 def test_the_readmes_figures_are_the_published_runs():
@@ -165,7 +128,7 @@ def test_the_readmes_figures_are_the_published_runs():
     for name, family in families.items():
         own = agents[name]
         at_home = f" {own['families'][family]['score']:.2f}" if family else ""
-        [row] = re.findall(rf"^\| \[?`{name}`.*", readme, re.M)
+        [row] = re.findall(rf"^\| `{name}`.*", readme, re.M)
         assert row.endswith(f"|{at_home} | {own['score']:.2f} | {own['tokens']:,.0f} |")
 
 
@@ -176,9 +139,7 @@ def test_the_readmes_f1_is_that_of_the_published_multi_hop_runs():
         "planner_executor": "the planner",
         "self_ask": "self-ask",
         "react": "ReAct",
-        "deep_research": "deep research",
         "retrieve_once": "searching once",
-        "reflection": "reflection",
     }
     for name, words in called.items():
         assert f"{agents[name]['score']:.2f} for {words}" in readme

@@ -41,13 +41,18 @@ def test_every_tool_is_listed_with_its_effect(capsys):
 
 
 def test_every_exported_name_is_in_the_python_api():
-    modules = [*registry.names(), "registry", "models", "selection", "compare"]
+    modules = [*registry.names(), "registry", "models", "selection", "compare", "hybrids"]
     exported = {
         f"archetypes.{module}.{name}"
         for module in modules
         for name in import_module(f"archetypes.{module}").__all__
     }
     assert exported - set(re.findall(r"^::: (\S+)", filled("python-api"), re.M)) == set()
+
+
+def test_every_name_of_the_kit_is_in_the_reference():
+    listed = re.findall(r"^::: archetypes\.\S*?(\w+)$", filled("kit") + filled("python-api"), re.M)
+    assert set(import_module("archetypes.kit").__all__) - set(listed) == set()
 
 
 def test_a_figure_follows_the_code(monkeypatch):

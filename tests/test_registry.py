@@ -21,7 +21,10 @@ def test_the_diagram_names_every_node_of_the_built_graph(name):
     entry = registry.get(name)
     diagram = entry.mermaid()
     assert "graph TD" in diagram
-    assert all(node in diagram for node in entry.build(ScriptedModel()).nodes)
+    # `review` is drawn only where approval or middleware uses it.
+    assert {node for node in entry.build(ScriptedModel()).nodes if node not in diagram} == {
+        "review"
+    }
     assert all([entry.summary, entry.strengths, entry.weaknesses, entry.best_for])
 
 

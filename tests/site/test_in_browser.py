@@ -138,6 +138,9 @@ def test_an_archetypes_graph_draws_and_its_run_steps_by_keyboard(new_page, name)
     assert_fits(page)
 
     stepper = page.locator(".stepper").first
+    if page.get_by_text(f"{name} was rebuilt").count():
+        assert stepper.count() == 0
+        return
     question = stepper.locator(".question").text_content()
     runs = map(json.loads, (RESULTS / "suite/results.jsonl").read_bytes().splitlines())
     run = next(run for run in runs if (run["agent"], run["question"]) == (name, question))
@@ -169,7 +172,8 @@ def test_the_chooser_works_by_keyboard(new_page):
     press(page, "ArrowDown", "Tab", "Space", "Tab", "ArrowUp", "Tab", "ArrowDown")
     expect(outcome).to_contain_text("Try self_ask")
     press(page, "Shift+Tab", "Shift+Tab", "ArrowDown")
-    expect(outcome).to_contain_text("Try reflection")
+    expect(outcome).to_contain_text("approve_writes=True")
+    expect(outcome.locator(".chip.good")).to_have_count(0)
     expect(questions).to_have_count(2)
     outcome.get_by_role("link", name="See reflection work").press("Enter")
     expect(page.locator("h1")).to_contain_text("Reflection")
@@ -185,19 +189,42 @@ def test_without_scripts_links_lead_to_every_outcome_and_a_run_is_whole(new_page
     expect(page.locator(".stepper").first.locator(".answer")).to_be_visible()
 
 
-def test_search_finds_self_ask(new_page):
+def test_search_finds_what_people_ask_for(new_page):
     page = new_page(search=True)
     page.goto("")
-    page.get_by_role("textbox", name="Search").press_sequentially("self-ask")
-    first = page.locator(".md-search-result__link").first
-    expect(first).to_contain_text("Self-ask", timeout=60_000)
-    assert "/archetypes/self_ask/" in first.get_attribute("href")
+    box, first = page.get_by_role("textbox", name="Search"), page.locator(".md-search-result__link")
+    for words, place in {
+        "self-ask": "/archetypes/self_ask/",
+        "human in the loop": "/guides/context-approval-resume/",
+        "reproduce": "/results/",
+        "install": "/install/",
+    }.items():
+        box.clear()
+        box.press_sequentially(words)
+        expect(first.first).to_have_attribute("href", re.compile(place), timeout=30_000)
+
+
+def test_no_listing_of_source_is_searched(built):
+    index = (built / "search/search_index.json").read_text("utf-8")
+    assert "max_repeats" in index and "times_seen" not in index
+
+
+@pytest.mark.parametrize("path", ["reference/faults/", "reference/tools/", "results/"])
+def test_a_phone_shows_wordy_tables_whole(new_page, path):
+    page = new_page(viewport=PHONE)
+    page.goto(path)
+    boxes = page.locator("[data-stacked] td:visible").evaluate_all(
+        "cells => cells.map((cell) => cell.getBoundingClientRect().toJSON())"
+    )
+    assert boxes and all(box["width"] > 300 and box["right"] <= PHONE["width"] for box in boxes)
+    assert_fits(page)
 
 
 def test_the_home_page_draws_its_chart_in_light_and_dark(new_page):
     page = new_page(color_scheme="light")
     page.goto("")
     expect(page.locator(".catalog a svg:visible")).to_have_count(len(ALL))
+    expect(page.locator(".chart svg text", has_text="create_agent")).to_have_count(0)
     label = page.locator(".chart svg text", has_text="self_ask")
     in_light = label.evaluate("text => getComputedStyle(text).fill")
     page.get_by_title("Switch to dark").click()

@@ -12,9 +12,11 @@ from mkdocs.exceptions import Abort
 
 from archetypes.kit.steps import new_step
 from docs.hooks.page_parts import picking
+from docs.hooks.page_parts.diagrams import LARGE, picture
 from docs.hooks.page_parts.traces import visits
 from docs.hooks.page_parts.verdicts import verdict
-from tests.support.agents import ALL, make_tool
+from tests.support.agents import ALL
+from tests.support.pages import any_role
 from tests.support.results import result, runs, summary_of
 
 HOOK = Path(__file__).parents[2] / "docs/hooks/fill_pages.py"
@@ -29,10 +31,11 @@ GRAPH = {
 def page_of(tmp_path):
     """Builds a site whose ReAct page is `markdown`, and gives that page's HTML."""
 
-    def page_of(markdown, results, commands=("suite", "other")):
+    def page_of(markdown, results, commands=("suite", "other"), **measured):
         method = {"model": "M-1", "hardware": "H-1", "commands": {n: f"run {n}" for n in commands}}
         files = {
-            "mkdocs.yml": f"site_name: x\nhooks: ['{HOOK}']\nextra: {{results: data}}\n"
+            "mkdocs.yml": f"site_name: x\nhooks: ['{HOOK}']\n"
+            f"extra: {json.dumps({'results': 'data', 'measured': measured})}\n"
             "theme: {name: null, custom_dir: theme}\nplugins: []",
             "theme/main.html": "{{ page.content }}",
             **{f"docs/archetypes/{name}.md": "" for name in ALL},
@@ -65,8 +68,8 @@ def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of):
     ]
     text = words(page_of("<!-- trade-offs -->\n\n<!-- trade-offs other -->", results))
     assert "lookup 3 tasks research 1 task all 4 tasks" in text
-    assert "react 0.67 0.09–0.99 1,200 tok 1.0 s 0.00 0.00–0.97 400 tok 9.0 s 0.50" in text
-    assert "0.50 0.07–0.93 1,000 tok 3.0 s 1 of 4" in text
+    assert "react 0.67 0.09–0.99 1,200 tok 0.00 0.00–0.97 400 tok 0.50" in text
+    assert "0.50 0.07–0.93 1,000 tok 1 of 4" in text
     assert re.findall(r"with M-1, on H-1, by run (\w+)", text) == ["suite", "other"]
 
 
@@ -102,7 +105,7 @@ def test_a_success_is_shown_beside_the_true_mean(page_of):
 
 def test_a_contestant_whose_every_run_failed_breaks_no_page(page_of):
     results = [*runs("react", ["error"], family="troubleshooting"), *runs("direct", [1])]
-    parts = ["stepper", "failure", "measured", "six-ways", "trade-offs", "chooser", "outcomes"]
+    parts = ["stepper", "failure", "measured", "six-ways", "trade-offs", "chooser"]
     text = words(page_of("\n\n".join(f"<!-- {part} -->" for part in parts), results))
     assert "has no run of this archetype" in text
     assert "no score for react on troubleshooting" in text
@@ -112,21 +115,55 @@ def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
     monkeypatch.setenv("OPENAI_API_KEY", "test")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     page = page_of("<!-- chooser -->", runs("react", [1]))
-    [balance, _], [search, topics] = make_tool(name="balance"), make_tool()
-    given = {"question": "Where?", "search": search, "tools": [balance]}
+    server.brain, printed = any_role, []
     for code in re.findall(r"<pre>(.*?)</pre>", page, re.S):
-        exec(html.unescape(re.sub(r"<[^>]*>", "", code)), given)
-    assert capsys.readouterr().out == "Velm\nVelm\n"
-    assert topics == ["Where?"] and "agent" in given
+        exec(html.unescape(re.sub(r"<[^>]*>", "", code)), {})  # each alone, as it is copied
+        printed.append(capsys.readouterr().out)
+    assert len(printed) == 8 and all(each.strip() for each in printed)
+    assert printed[2] == "42\n" and "'name': 'pay'" in printed[6]
+
+
+def test_a_page_says_once_what_was_measured_and_leaves_out_what_would_mislead(page_of):
+    results = [*runs("react", [1, 0]), *runs("stock", [0, 0])]
+    markdown = "\n\n".join(f"<!-- {part} -->" for part in ["chart", "trade-offs", "stepper"])
+    text = words(page_of(markdown, results, notice="From 0.1.", left_out={"stock": "no call ran"}))
+    assert text.count("From 0.1.") == 1
+    assert text.count("stock is left out: no call ran") == 2 and "stock 0.00" not in text
+
+
+def test_a_rebuilt_archetypes_page_shows_no_old_run_or_score(page_of):
+    markdown = "\n\n".join(f"<!-- {part} -->" for part in ["stepper", "measured", "failure"])
+    results = runs("react", [1, 0], family="troubleshooting")
+    text = words(page_of(markdown, results, rebuilt=["react"]))
+    assert "react was rebuilt" in text and "Question" not in text and "0.50" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "asking"),
+    [
+        ("reflex", set()),
+        ("react", {"think"}),
+        ("self_ask", {"ask", "ground"}),
+        ("reflection", {"reflect", "verify", "check", "critique"}),
+    ],
+)
+def test_a_diagram_marks_the_nodes_that_ask_a_model(name, asking):
+    roles = picture(name, LARGE).roles
+    assert {node for node, role in roles.items() if role.kind == "model"} == asking
 
 
 @pytest.mark.parametrize(
     ("own", "rival", "standing", "says"),
     [
-        ([1, 1, 0], [1, 0, 0], "leads", "lead over rival, at 0.33, could be chance"),
+        ([1, 1, 0], [1, 0, 0], "too close to call", "lead over rival, at 0.33, could be chance"),
         ([1] * 12, [0] * 12, "leads", "clearly ahead of every other"),
-        ([1, 0], [0, 1], "tied", "The cheapest is rival: 10 tokens a run, against 100 tokens"),
-        ([1, 0, 0], [1, 1, 0], "behind", "0.33 for own. On this sample the gap could be chance"),
+        (
+            [1, 0],
+            [0, 1],
+            "too close to call",
+            "The cheapest is rival: 10 tokens a run, against 100",
+        ),
+        ([1, 0, 0], [1, 1, 0], "too close to call", "0.33 for own. On this sample the gap could"),
         ([0] * 12, [1] * 12, "behind", "The gap is clear, so try rival first"),
         ([0, 0], [0, 0], "no score", "No contestant scored on the 2 all tasks"),
     ],

@@ -8,29 +8,19 @@ from .choices import OUTCOMES, QUESTIONS
 from .context import Context
 from .verdicts import verdict
 
-_CODE = 'from archetypes.{name} import build\n\nagent = build("openai:gpt-4o-mini", tools)'
-
 
 def chooser(context: Context) -> str:
     return context.render("chooser", questions=QUESTIONS, outcomes=_outcomes(context))
 
 
-def outcomes(context: Context) -> str:
-    return context.render("outcomes", outcomes=_outcomes(context))
-
-
 def _outcomes(context: Context) -> dict[str, dict[str, Any]]:
-    found = {}
+    found, published = {}, context.published
     for name, given in OUTCOMES.items():
         outcome = {"family": None} | (_defaults(name) if name in context.archetypes else {}) | given
-        outcome["verdict"] = verdict(context.published.suite, name, outcome["family"])
+        outcome["verdict"] = verdict(published.suite, name, outcome["family"], published.rebuilt)
         found[name] = outcome
     return found
 
 
 def _defaults(name: str) -> dict[str, Any]:
-    return {
-        "title": f"Try {name}",
-        "why": registry.get(name).summary,
-        "code": _CODE.format(name=name),
-    }
+    return {"title": f"Try {name}", "why": registry.get(name).summary}

@@ -20,7 +20,7 @@ questions:
   order:
     text: Could you list the calls before you see any result?
     answers:
-      - {text: "Yes", hint: The request names every part, to: planner_executor}
+      - {text: "Yes", hint: "The same work for many records, or parts that the request names", to: planner_executor}
       - {text: "No: each fact names the next", hint: "The ship, its captain, the captain's town", to: self_ask}
       - {text: "No: it has to explore", hint: Each result changes what to try, to: react}
 
@@ -28,40 +28,92 @@ questions:
 outcomes:
   direct:
     title: A plain model call will do
-    job: Nothing to look up
     why: With nothing to look up or change, a loop adds only time and tokens.
     code: |
       from langchain.chat_models import init_chat_model
 
       model = init_chat_model("openai:gpt-4o-mini")
-      print(model.invoke(question).text)
+      print(model.invoke("Put it politely: send me the file.").text)
   retrieve_once:
     title: One search and a plain model call will do
-    job: One search
     family: lookup
     why: If you know which tool to call, the model need not decide it.
     code: |
-      found = search.invoke(question)
-      print(model.invoke(f"{found}\n\nQuestion: {question}").text)
+      from langchain.chat_models import init_chat_model
+
+      from shared_tools.documents import document_search
+
+      search = document_search(["Goods may be returned within 30 days."])
+      question = "When can goods be returned?"
+      prompt = f"{search.invoke(question)}\n\nQuestion: {question}"
+      print(init_chat_model("openai:gpt-4o-mini").invoke(prompt).text)
   reflex:
-    job: One call, by a rule
     family: lookup
     code: |
       from archetypes.reflex import Rule, build
+      from shared_tools.calculator import calculator
 
-      agent = build(None, tools, rules=[Rule(r"balance of (?P<account>\w+)", "balance")])
+      agent = build(None, [calculator], rules=[Rule(r"is (?P<expression>[\d+*/. -]+)", "calculator")])
+      print(agent.invoke({"messages": ["What is 6 * 7?"]})["messages"][-1].text)
   react:
-    job: Explore
     family: troubleshooting
+    code: |
+      from archetypes.react import build
+      from shared_tools.documents import document_search
+
+      search = document_search(["The Dalban's captain is Temur.", "Temur was born in Korvo."])
+      agent = build("openai:gpt-4o-mini", [search])
+      out = agent.invoke({"messages": ["What is known of the Dalban?"]})
+      print(out["messages"][-1].text)
   planner_executor:
-    job: Many known steps
     family: many_steps
+    code: |
+      from archetypes.planner_executor import build
+      from shared_tools.calculator import calculator
+
+      agent = build("openai:gpt-4o-mini", [calculator])
+      out = agent.invoke({"messages": ["Add 19% to each of 120, 85 and 310."]})
+      print(out["messages"][-1].text)
   self_ask:
-    job: A chain of facts
     family: multi_hop
+    code: |
+      from archetypes.self_ask import build
+      from shared_tools.documents import document_search
+
+      search = document_search(["The Dalban's captain is Temur.", "Temur was born in Korvo."])
+      agent = build("openai:gpt-4o-mini", [search])
+      out = agent.invoke({"messages": ["Where was the Dalban's captain born?"]})
+      print(out["messages"][-1].text, out["chain"])
   reflection:
-    job: A risky change
+    title: Require approval, and then add reflection
     family: high_stakes
+    why: >-
+      No model's check makes a payment safe. Put rules that must hold in your tools or middleware, and have a
+      person approve each write, which works in any archetype. Reflection adds a model's check before and after.
+    code: |
+      from langchain_core.tools import tool
+      from langgraph.checkpoint.memory import InMemorySaver
+
+      from archetypes.reflection import build
+
+
+      @tool
+      def pay(invoice: str) -> str:
+          """Pay an invoice."""
+          return f"Paid invoice {invoice}."
+
+
+      pay.metadata = {"effect": "irreversible"}
+      agent = build("openai:gpt-4o-mini", [pay], approve_writes=True, checkpointer=InMemorySaver())
+      out = agent.invoke({"messages": ["Pay invoice 1001."]}, {"configurable": {"thread_id": "1"}})
+      print(out.get("__interrupt__"))  # nothing is paid until a person approves
   deep_research:
-    job: A cited report
     family: research
+    code: |
+      from archetypes.deep_research import build
+      from shared_tools.documents import document_search
+
+      search = document_search(["The Dalban's captain is Temur.", "Temur was born in Korvo."])
+      agent = build("openai:gpt-4o-mini", [search])
+      out = agent.invoke({"messages": ["Write a short report on the Dalban."]})
+      print(out["report"])

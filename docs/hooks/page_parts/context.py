@@ -28,7 +28,6 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "show": wording.show,
-    "duration": wording.duration,
     "counted": wording.count,
     "json": lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent),
     "highlighted": lambda code, language: Markup(

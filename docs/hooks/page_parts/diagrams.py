@@ -1,8 +1,9 @@
 """An archetype's compiled graph, with what each node is and does."""
 
+import ast
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from archetypes import registry
 from archetypes.compare.report.graph_layout import END, START, Drawing, Size, draw
+from archetypes.compare.results import Result
 from archetypes.models import ScriptedModel
 
 from .context import Context
@@ -19,7 +21,6 @@ Kind = Literal["model", "tool", "code", "terminal"]
 LARGE = Size(width=176, height=38, gap=24, indent=44, lane=16)
 MEDIUM = Size(width=150, height=26, gap=16, indent=36, lane=14)
 OUTLINE = Size(width=30, height=8, gap=6, indent=12, lane=5)
-_ASKS_THE_MODEL = re.compile(r"\brun\.(decide|complete|write_answer|chat)\b")
 
 
 class Role(NamedTuple):
@@ -37,13 +38,36 @@ def diagram(context: Context) -> str:
     return context.render("diagram", picture=picture(context.name, LARGE), size=LARGE)
 
 
-def picture(name: str, size: Size, graph: Mapping[str, Any] | None = None) -> Picture:
-    """Of the graph as it compiles today, unless a recorded `graph` is given."""
-    graph = graph or _compiled(name)
-    drawing = draw(graph, size=size)
-    module = import_module(f"archetypes.{name}")
-    roles = {node.name: _role(module, node.name, graph) for node in drawing.nodes}
-    return Picture(name, drawing, roles)
+def picture(name: str, size: Size) -> Picture:
+    """Of the graph as it compiles today."""
+    graph, module = _compiled(name), import_module(f"archetypes.{name}")
+    return _picture(name, size, graph, lambda node: _role(module, node))
+
+
+def recorded_picture(
+    name: str, size: Size, graph: Mapping[str, Any], runs: Sequence[Result]
+) -> Picture:
+    """Of a graph that may be older than the code, so its runs alone say what each node does."""
+    steps = [step for run in runs if run["agent"] == name for step in run["steps"]]
+    did = {(step["node"], step["kind"]) for step in steps}
+
+    def role(node: str) -> Role:
+        kinds: list[Kind] = ["model", "tool"]
+        return Role(next((kind for kind in kinds if (node, kind) in did), "code"), "")
+
+    return _picture(name, size, graph, role)
+
+
+def _picture(
+    name: str, size: Size, graph: Mapping[str, Any], role: Callable[[str], Role]
+) -> Picture:
+    drawing, ends = draw(graph, size=size), {}
+    for source, target, _ in graph["edges"]:
+        if source == START:
+            ends[target] = Role("terminal", "The user's message arrives.")
+        elif target == END:
+            ends[source] = Role("terminal", "The turn ends with an answer and a status.")
+    return Picture(name, drawing, {n.name: ends.get(n.name) or role(n.name) for n in drawing.nodes})
 
 
 @cache
@@ -53,30 +77,23 @@ def _compiled(name: str) -> dict[str, Any]:
     return {"nodes": list(graph.nodes), "edges": edges}
 
 
-def _role(module: ModuleType, node: str, graph: Mapping[str, Any]) -> Role:
-    sources = [source for source, target, _ in graph["edges"] if target == node]
-    targets = [target for source, target, _ in graph["edges"] if source == node]
-    if START in sources:
-        return Role("terminal", "The user's message arrives.")
-    if END in targets:
-        return Role("terminal", "The turn ends with an answer and a status.")
-    # The runtime supplies the nodes that run tools, so the archetype has no function for them.
+def _role(module: ModuleType, node: str) -> Role:
+    # The kit supplies the nodes that run tools, so the archetype has no function for them.
     if not inspect.isfunction(function := getattr(module, node, None)):
         return Role("tool", "Runs the calls that were asked for.")
-    kind: Kind = "model" if _asks_the_model(module, node, set()) else "code"
-    if described := inspect.getdoc(function):
-        return Role(kind, re.split(r"(?<=\.) ", " ".join(described.split()))[0].replace("`", ""))
-    does = "May ask the model" if kind == "model" else "Decides in code"
-    return Role(kind, f"{does}, then goes to {' or '.join(targets)}.")
+    first_sentence = re.split(r"(?<=\.) ", " ".join((inspect.getdoc(function) or "").split()))[0]
+    kind: Kind = "model" if _asks_a_role(module, node, set()) else "code"
+    return Role(kind, first_sentence.replace("`", ""))
 
 
-def _asks_the_model(module: ModuleType, name: str, seen: set[str]) -> bool:
+def _asks_a_role(module: ModuleType, name: str, seen: set[str]) -> bool:
+    """Whether the function, or one of the module's that it names, uses `run.ask`."""
     function = getattr(module, name, None)
     if name in seen or not inspect.iscoroutinefunction(function):
         return False
     seen.add(name)
-    code = inspect.getsource(function)
-    called = re.findall(r"(?<![\w.])(\w+)\(", code)
-    return bool(_ASKS_THE_MODEL.search(code)) or any(
-        _asks_the_model(module, other, seen) for other in called
+    return any(
+        (isinstance(part, ast.Attribute) and ast.unparse(part) == "run.ask")
+        or (isinstance(part, ast.Name) and _asks_a_role(module, part.id, seen))
+        for part in ast.walk(ast.parse(inspect.getsource(function)))
     )

@@ -17,13 +17,17 @@ def catalog(context: Context) -> str:
 
 
 def chart(context: Context) -> str:
-    advice = context.published.suite["recommendation"]
+    advice, left_out = context.published.suite["recommendation"], context.published.left_out
+    advice = advice | {
+        "standings": {n: each for n, each in advice["standings"].items() if n not in left_out},
+        "pareto_front": [name for name in advice["pareto_front"] if name not in left_out],
+    }
     return context.render("chart", advice=advice, chart=Markup(score_against_cost(advice)))
 
 
 def measured(context: Context) -> str:
     family = own_family(context.name)
-    found = verdict(context.published.suite, context.name, family)
+    found = verdict(context.published.suite, context.name, family, context.published.rebuilt)
     return context.render("measured", name=context.name, family=family, verdict=found)
 
 

@@ -10,7 +10,7 @@ from archetypes.kit.steps import Step
 from . import picking
 from .choices import own_family
 from .context import Context
-from .diagrams import MEDIUM, picture
+from .diagrams import MEDIUM, recorded_picture
 
 
 class Visit(NamedTuple):
@@ -19,6 +19,8 @@ class Visit(NamedTuple):
 
 
 def stepper(context: Context) -> str:
+    if context.name in context.published.rebuilt:
+        return "<p>The published runs are of an earlier design, so none is shown.</p>"
     if run := picking.best_run(context.published.runs, context.name):
         return _stepper(context, run, "best_run")
     return "<p>The published comparison has no run of this archetype.</p>"
@@ -26,7 +28,11 @@ def stepper(context: Context) -> str:
 
 def failure(context: Context) -> str:
     run = picking.worst_run(context.published.runs, context.name)
-    return _stepper(context, run, "worst_run") if run else ""
+    return (
+        _stepper(context, run, "worst_run")
+        if run and context.name not in context.published.rebuilt
+        else ""
+    )
 
 
 def six_ways(context: Context) -> str:
@@ -51,7 +57,7 @@ def visits(run: Result) -> Iterator[Visit]:
 
 
 def _stepper(context: Context, run: Result, template: str) -> str:
-    # The graph that the run went through, which may be older than the code.
-    drawn = picture(context.name, MEDIUM, context.published.graphs[context.name])
+    name, published = context.name, context.published
+    drawn = recorded_picture(name, MEDIUM, published.graphs[name], published.runs)
     family = own_family(context.name)
     return context.render(template, run=run, visits=list(visits(run)), picture=drawn, family=family)

@@ -1,20 +1,23 @@
 """What a summary does and does not show about one contestant on one family of tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
 from archetypes.compare.analysis.wording import count, listed, show, spent
 
 
 class Verdict(NamedTuple):
-    """`top` has those with the top score, cheapest first."""
+    """It `leads` or is `behind` only where the gap is statistically clear."""
 
-    standing: Literal["leads", "tied", "behind", "no score", "not measured"]
+    standing: Literal["leads", "too close to call", "behind", "no score", "not measured"]
     text: str
-    top: tuple[str, ...] = ()
 
 
-def verdict(summary: Mapping[str, Any], name: str, family: str | None) -> Verdict:
+def verdict(
+    summary: Mapping[str, Any], name: str, family: str | None, rebuilt: Collection[str] = ()
+) -> Verdict:
+    if name in rebuilt:
+        return Verdict("not measured", f"{name} was rebuilt after the published real-model runs.")
     advice = summary["recommendation"]["families"].get(family, {"standings": {}})
     scores = {n: s["score"] for n, s in advice["standings"].items() if s["score"] is not None}
     if family is None:
@@ -34,20 +37,19 @@ def verdict(summary: Mapping[str, Any], name: str, family: str | None) -> Verdic
             f"{show(best)}, against {show(scores[name])} for {name}. "
         )
         if clearly := [other for other in top if (other, name) in clear]:
-            return Verdict("behind", f"{text}The gap is clear, so try {clearly[0]} first.", top)
-        return Verdict("behind", f"{text}On this sample the gap could be chance.", top)
+            return Verdict("behind", f"{text}The gap is clear, so try {clearly[0]} first.")
+        return Verdict("too close to call", f"{text}On this sample the gap could be chance.")
     if equals := [other for other in top if other != name]:
         text = f"On the {tasks}, {name} shares the top score, {show(best)}, with {listed(equals)}."
         cheapest, own = (advice["standings"][each]["cost"] for each in (top[0], name))
         if cheapest < own:
             a, b = (spent(cost, advice["cost_measure"]) for cost in (cheapest, own))
             text += f" The cheapest is {top[0]}: {a} a run, against {b}."
-        return Verdict("tied", f"{text} This sample cannot separate their scores.", top)
+        return Verdict("too close to call", f"{text} This sample cannot separate their scores.")
     text = f"On the {tasks}, {name} has the top score, {show(best)}."
     close = [other for other in scores if other != name and (name, other) not in clear]
     if close:
         rival = max(close, key=scores.__getitem__)
         text += f" On this sample its lead over {rival}, at {show(scores[rival])}, could be chance."
-    elif len(scores) > 1:
-        text += " It is clearly ahead of every other contestant."
-    return Verdict("leads", text, top)
+        return Verdict("too close to call", text)
+    return Verdict("leads", f"{text} It is clearly ahead of every other contestant.")
