@@ -32,8 +32,9 @@ from archetypes.kit import (
     tools_of,
 )
 from archetypes.parts.follow_ups import is_follow_up
+from archetypes.parts.router import Router
 
-__all__ = ["as_tool", "cascade", "route"]
+__all__ = ["Router", "as_tool", "cascade", "route"]
 
 Inner = Runnable[Any, Any]
 Accept = Callable[[dict[str, Any]], object]
@@ -142,6 +143,8 @@ def route(
     """
     if not isinstance(agents, Mapping) or not all(isinstance(name, str) for name in agents):
         raise InputError('route takes its agents by name, as in {"lookup": a, "report": b}')
+    if isinstance(by, Router) and (unknown := [c for c in by.choices if c not in agents]):
+        raise InputError(f"the router may choose {unknown[0]!r}, but the agents are {list(agents)}")
     is_model = isinstance(by, str | BaseChatModel)
     if not is_model and not callable(by):
         raise InputError("`by` must be a function of the messages, a Router or a chat model")

@@ -9,11 +9,17 @@ if TYPE_CHECKING:
     from archetypes.compare.api import compare
     from archetypes.compare.comparison import Comparison
     from archetypes.compare.rebuilding import rebuild
+    from archetypes.compare.shipping.shipment import ship
     from archetypes.compare.tasks import Outcome, Score, World
 
-__all__ = ["Comparison", "Outcome", "Score", "World", "compare", "rebuild"]
+__all__ = ["Comparison", "Outcome", "Score", "World", "compare", "rebuild", "ship"]
 
-_MODULES = {"compare": "api", "Comparison": "comparison", "rebuild": "rebuilding"}
+_MODULES = {
+    "compare": "api",
+    "Comparison": "comparison",
+    "rebuild": "rebuilding",
+    "ship": "shipping.shipment",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare.analysis.gate import Gate
-from archetypes.compare.analysis.summary import summarize
+from archetypes.compare.analysis.summary import analyze
 from archetypes.compare.report import markdown, page
-from archetypes.compare.results import Result, ResultStore
+from archetypes.compare.results import RECORD, SCORING, Result, ResultStore
+from archetypes.compare.shipping.shipment import module_of
 from archetypes.errors import InputError
 
-RECORD = "comparison.json"
-SCORING = "scoring.jsonl"
 _REPLACED = (RECORD, SCORING, "summary.json", "report.html", "results.csv")
 _COLUMNS = (
     *("task_id", "family", "question", "agent", "repeat", "model", "answer", "status", "reason"),
@@ -97,7 +96,10 @@ def publish(
     gate: Gate | None = None,
 ) -> Comparison:
     """`record` is the content of `comparison.json`."""
-    summary = summarize(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
+    found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
+    summary, module = found.summary, None
+    with suppress(InputError):  # there may be nothing to recommend
+        module = module_of(store.folder, record, found)
     summary["notices"] = [*_unscored(store), *notices]
     if gate:
         summary["gate"] = gate.verdict(summary, store.rows())
@@ -106,7 +108,7 @@ def publish(
     else:
         summary["notices"].append(f"{markdown.FILE} is a file of your own, so it was not written.")
     store.save("summary.json", summary)
-    page.write(store.folder, summary, store.rows(), record["graphs"])
+    page.write(store.folder, summary, store.rows(), record["graphs"], module)
     return Comparison(store.folder, summary)
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from archetypes.compare import scoring, settings_file
 from archetypes.compare.analysis.gate import Gate
-from archetypes.compare.comparison import RECORD, SCORING, Comparison, publish
+from archetypes.compare.comparison import Comparison, publish
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact
-from archetypes.compare.results import Result, ResultStore, check_format
+from archetypes.compare.results import RECORD, SCORING, Result, ResultStore, read_record
 from archetypes.compare.running.grading import has_lost_text, hidden, priced, scored, scoring_row
 from archetypes.compare.running.plan import load_tasks, scorer_name
 from archetypes.compare.running.rescoring import Rescoring, respecified
@@ -98,12 +98,10 @@ def rebuild(
 
 def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
     try:
-        record = json.loads((folder / RECORD).read_bytes())
-        check_format(record, folder / RECORD)
+        record = read_record(folder)
         with (folder / SCORING).open("rb") as lines:
             rows = {row["id"]: row for row in map(json.loads, lines)}
-        needed = {key: record[key] for key in ("format", "planned", "settings", "graphs")}
-        return record | needed, rows
+        return record, rows
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError):

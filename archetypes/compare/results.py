@@ -4,7 +4,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, NotRequired
 
@@ -18,6 +18,8 @@ from archetypes.kit.steps import Status, Step, Usage
 
 # Format 1 has no conversations, and no run's `changes`. Its lines are read as they are.
 FORMAT = 2
+RECORD = "comparison.json"
+SCORING = "scoring.jsonl"
 
 
 class Tokens(TypedDict):
@@ -30,6 +32,7 @@ class ModelCall(Tokens):
 
     model: str
     role: NotRequired[str]
+    member: NotRequired[str]  # of a hybrid, only until the call is named
     server: NotRequired[str]
     at: NotRequired[int]  # Unix time, as prices change
     cache_read_tokens: NotRequired[int]
@@ -213,6 +216,18 @@ class ResultStore:
     def save_lines(self, name: str, rows: Iterable[Any]) -> None:
         with replacing(self.folder / name) as file:
             file.writelines(map(_line, rows))
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """The content of `comparison.json`."""
+    if not (folder / RECORD).is_file():
+        raise InputError(f"{folder} holds no comparison: there is no {RECORD} in it")
+    with suppress(OSError, json.JSONDecodeError, UnicodeError, AttributeError):
+        check_format(record := json.loads((folder / RECORD).read_bytes()), folder / RECORD)
+        kinds = {"format": int, "planned": int, "settings": dict, "graphs": dict}
+        if all(isinstance(record.get(key), kind) for key, kind in kinds.items()):
+            return dict(record)
+    raise InputError(f"{RECORD} in {folder} is damaged; repeat the compare command to repair it")
 
 
 def check_format(stored: dict[str, Any], file: Path, newest: int = FORMAT) -> None:

@@ -23,10 +23,13 @@ from archetypes.compare.tasks import MAX_TURNS
 from archetypes.errors import InputError
 from archetypes.kit.limits import Limits
 from archetypes.models.further import role_models
+from archetypes.parts.router import Router
 
 MAX_CONCURRENCY = 256
 MAX_REPEATS = 1000
 DEFAULT_TURNS = 30
+MAX_MEMBERS = 20
+HYBRIDS = ("cascade", "route")
 # Each names the data behind some tools.
 DATA = ("docs", "logs", "files", "tracker", "ledger", "mcp")
 _AMOUNT = re.compile(r"\$?\s*(\d+\.?\d*|\.\d+)\s*([km]?)\s*(tokens|usd|)", re.IGNORECASE)
@@ -75,6 +78,12 @@ def _model(value: Any) -> Any:
     if not isinstance(value, str | BaseChatModel | None):
         raise ValueError("give a name such as openai:gpt-4o, or a LangChain chat model")
     return value
+
+
+def _router(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike | Router | None):
+        raise ValueError("give the file of a saved router")
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _roles(value: Any) -> Any:
@@ -133,9 +142,19 @@ class Entry(_Strict):
     base_url: str | None = None
     select: Selection = None
     limits: SomeLimits = {}
+    cascade: list["Entry"] | None = Field(default=None, min_length=2)
+    route: list["Entry"] | None = Field(default=None, min_length=1)
+    router: Annotated[Any, AfterValidator(_router)] = None
 
     @model_validator(mode="after")
     def _names_one_agent(self) -> Self:
+        if bool(self.route) != bool(self.router):
+            raise ValueError("`route` and `router`, the file of a saved router, go together")
+        if self.cascade or self.route:
+            self.name = self.name or ("cascade" if self.cascade else "route")
+            if self.archetype or self.graph is not None or (self.cascade and self.route):
+                raise ValueError("give only one of `archetype`, `graph`, `cascade` and `route`")
+            return self
         if self.archetype is None and self.graph is None:
             self.archetype = self.name
         if (self.archetype is None) == (self.graph is None):
@@ -150,6 +169,35 @@ def _entry(value: Any) -> Any:
 
 
 def _entries(value: Any) -> Any:
+    entries = _listed(value)
+    labels = [each.get("name") or each.get("archetype") for each in entries]
+    known = {k: v for k, v in zip(labels, entries, strict=True) if isinstance(k, str)}
+    return [_with_members(entry, known, depth=0) for entry in entries]
+
+
+def _with_members(entry: dict[str, Any], known: Mapping[str, Any], depth: int) -> dict[str, Any]:
+    """A member that is another contestant's name becomes a copy of that contestant."""
+
+    def member(given: Any, name: Any = None) -> dict[str, Any]:
+        found = known.get(given) if isinstance(given, str) else None
+        renamed = {} if name is None else {"name": name}
+        return _with_members((found or _entry(given)) | renamed, known, depth + 1)
+
+    for kind in HYBRIDS:
+        if (given := entry.get(kind)) is None:
+            continue
+        if depth > 1:
+            raise ValueError("a hybrid holds itself, or hybrids are nested more than two deep")
+        if len(given if isinstance(given, Mapping) else as_list(given)) > MAX_MEMBERS:
+            raise ValueError(f"a hybrid has at most {MAX_MEMBERS} members")
+        if isinstance(given, Mapping):
+            entry = entry | {kind: [member(each or name, name) for name, each in given.items()]}
+        else:
+            entry = entry | {kind: [member(each) for each in as_list(given)]}
+    return entry
+
+
+def _listed(value: Any) -> list[dict[str, Any]]:
     if isinstance(value, Mapping):
         return [{"name": name, **_entry(each or {})} for name, each in value.items()]
     given = as_list(value)

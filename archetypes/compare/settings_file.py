@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare.results import check_format
-from archetypes.compare.settings import DATA, Entry, Settings, as_list, checked
+from archetypes.compare.settings import DATA, HYBRIDS, Entry, Settings, as_list, checked
 from archetypes.files.data_files import read_json, read_yaml
 
 FORMAT = 1
-_PATHS = ("rules", "out", "baseline", *DATA)
+_PATHS = ("rules", "out", "baseline", "router", *DATA)
 _CODE = (
     "model",
     "role",
@@ -100,7 +100,8 @@ def _entry(entry: Entry, folder: Path) -> dict[str, Any]:
     given = {key: getattr(entry, key) for key in entry.model_fields_set}
     # The label stays as it was written, wherever the command is run from.
     label = {"name": entry.graph} if isinstance(entry.graph, str) and not entry.name else {}
-    return _placed(given | label, folder)
+    members = {k: [_entry(each, folder) for each in given[k]] for k in HYBRIDS if given.get(k)}
+    return _placed(given | label, folder) | members
 
 
 def _placed(values: dict[str, Any], folder: Path) -> dict[str, Any]:

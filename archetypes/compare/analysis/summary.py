@@ -1,21 +1,36 @@
 """The content of `summary.json`: each contestant's figures, and the recommendation."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from archetypes.compare.analysis.figures import Measured, by_judge, figures
+from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
+from archetypes.compare.analysis.hybrids.outcomes import Collected
 from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.roles import RoleTotals
 from archetypes.compare.analysis.wording import MEASURES, count, listed
 from archetypes.compare.results import Result
+from archetypes.parts.router import Router
 
 FORMAT = 1
+
+
+class Analysis(NamedTuple):
+    summary: dict[str, Any]
+    router: Router | None
 
 
 def summarize(
     results: Iterable[Result], agents: Sequence[str], settings: Mapping[str, Any], planned: int
 ) -> dict[str, Any]:
-    """Read the results once, keeping only their numbers."""
+    return analyze(results, agents, settings, planned).summary
+
+
+def analyze(
+    results: Iterable[Result], agents: Sequence[str], settings: Mapping[str, Any], planned: int
+) -> Analysis:
+    """Read the results once, keeping only their numbers and each question."""
+    collected = Collected(settings.get("contestants", {}))
     runs: dict[str, list[Measured]] = {agent: [] for agent in agents}
     families: dict[str, dict[str, list[Measured]]] = {}
     roles = {agent: RoleTotals() for agent in agents}
@@ -31,6 +46,7 @@ def summarize(
         runs[result["agent"]].append(run)
         families[result["family"]][result["agent"]].append(run)
         roles[result["agent"]].add(result)
+        collected.add(result, run)
         tasks.add(run.task_id)
         if run.score is not None or result["expected"]:
             scored.add(run.task_id)
@@ -77,7 +93,9 @@ def summarize(
             f"A price is unknown, so cost is in {MEASURES[overall['cost_measure']]}, "
             "although the contestants use different models."
         )
-    return {
+    hybrids, router = estimate(collected, scored, overall)
+    overall |= advice_for(hybrids, overall)
+    summary = {
         "format": FORMAT,
         "complete": done >= planned,
         "settings": dict(settings),
@@ -85,7 +103,9 @@ def summarize(
         "timed_alone": not shared_a_server,
         "agents": by_agent,
         "recommendation": overall | {"caveats": caveats, "families": by_family},
+        "hybrids": hybrids,
     }
+    return Analysis(summary, router)
 
 
 def _error_caveats(by_agent: Mapping[str, Mapping[str, Any]]) -> list[str]:

@@ -30,14 +30,24 @@ class AnswerInJson(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
     ) -> ModelResponse:
-        *earlier, question = request.messages
-        asked = HumanMessage(f"{question.text}\n\n{ask_for(Answer)}")
-        # As a setting of its own, the format would make the client raise on a reply cut short.
-        body = {**(getattr(request.model, "extra_body", None) or {}), "response_format": _FORMAT}
-        settings = request.model_settings | {"extra_body": body}
-        response = handler(request.override(messages=[*earlier, asked], model_settings=settings))
-        reply = response.result[-1]
-        for found in json_objects(reply.text)[:1]:
-            if isinstance(answer := found.get("answer"), str):
-                reply.content = answer
-        return response
+        return _unwrapped(handler(_held_to_json(request)))
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> ModelResponse:
+        return _unwrapped(await handler(_held_to_json(request)))
+
+
+def _held_to_json(request: ModelRequest[Any]) -> ModelRequest[Any]:
+    *earlier, question = request.messages
+    asked = HumanMessage(f"{question.text}\n\n{ask_for(Answer)}")
+    # As a setting of its own, the format would make the client raise on a reply cut short.
+    body = {**(getattr(request.model, "extra_body", None) or {}), "response_format": _FORMAT}
+    settings = request.model_settings | {"extra_body": body}
+    return request.override(messages=[*earlier, asked], model_settings=settings)
+
+
+def _unwrapped(response: ModelResponse) -> ModelResponse:
+    reply = response.result[-1]
+    for found in json_objects(reply.text)[:1]:
+        if isinstance(answer := found.get("answer"), str):
+            reply.content = answer
+    return response

@@ -22,10 +22,11 @@ from archetypes.compare.fingerprints.identity import identity
 from archetypes.compare.redaction import public_url
 from archetypes.compare.results import ModelCall
 from archetypes.compare.settings import Entry, Settings, as_list
+from archetypes.compare.shipped import bundled_rules, load_middleware
+from archetypes.compare.shipping import recipes
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
 from archetypes.kit.limits import Limits
-from archetypes.loading import load_object
 from archetypes.models import ScriptedModel
 from archetypes.secrets import scrub
 
@@ -35,28 +36,6 @@ _WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once")
 class Built(NamedTuple):
     graph: Any
     ask: Callable[[Thread, str], Reply]
-
-
-def choose(settings: Settings, model: ModelChoice) -> dict[str, "Contestant"]:
-    """The contestants by label. With none named, they are every archetype and baseline."""
-    choices = [*registry.names(), *BASELINES]
-    chosen: dict[str, Contestant] = {}
-    for entry in settings.agents or [Entry(archetype=name) for name in choices]:
-        if entry.graph is None and entry.archetype not in choices:
-            raise InputError(
-                f"unknown agent {entry.archetype!r}; choose from {', '.join(choices)}, "
-                "or give your own graph as module:attr"
-            )
-        contestant = Contestant(entry, settings, model)
-        if chosen.setdefault(contestant.label, contestant) is not contestant:
-            raise InputError(f"two contestants are called {contestant.label!r}; give each a `name`")
-    if settings.select and not any(each.select for each in chosen.values()):
-        raise InputError("--select picks the tools that a model sees, and no contestant takes it")
-    roles = [name for each in chosen.values() for name in each.role_names] if settings.roles else []
-    if unknown := [name for name in settings.roles if name not in roles]:
-        have = f"they have {', '.join(dict.fromkeys(roles))}" if roles else "they have none"
-        raise InputError(f"no contestant has the role {unknown[0][:80]!r}; {have}")
-    return chosen
 
 
 class Contestant:
@@ -104,6 +83,16 @@ class Contestant:
                 raise InputError(f"{self.label} has no use for `{name}`")
 
     @property
+    def parts(self) -> list["Contestant"]:
+        """The single agents that it is made of."""
+        return [self]
+
+    @property
+    def mark(self) -> str:
+        """Tells it from the other parts of a hybrid, in this process."""
+        return str(id(self))
+
+    @property
     def models(self) -> list[ModelChoice]:
         more = [*self._more_models.values(), *self._roles.models.values()]
         return [*filter(None, [self.model]), *more]
@@ -131,7 +120,7 @@ class Contestant:
         if built and built[0] is tools and built[1] == key:
             return built[2]
         new = self._build(tools, task, ModelChoice.load, prepare=True)
-        if not (self.own or self.select or "middleware" in self._entry.options):
+        if not any(p.own or p.select or "middleware" in p._entry.options for p in self.parts):
             self._built = tools, key, new
         return new
 
@@ -157,6 +146,23 @@ class Contestant:
             "options": _plain(self._entry.options | roles),
             "select": _plain(self.select),
             "limits": self._entry.limits,
+        }
+
+    def recipe(self, task: Task) -> recipes.Recipe:
+        """What `_build` does for such a task, for `archetypes ship`."""
+        options = self._entry.options | self._more_models
+        if self._roles.fields:
+            options["roles"] = self._roles.loaded(lambda choice: choice)
+        graph = self.own and (self.own.name if self._entry.graph is None else self._entry.graph)
+        return {
+            "archetype": self.archetype,
+            "baseline": self.baseline,
+            "graph": recipes.value_of(graph, "graph"),
+            "model": recipes.value_of(self.model),
+            "options": recipes.value_of(options)["items"],
+            "select": self.select and recipes.value_of(self.select)["items"],
+            "rules": recipes.of_rules(self.rules_file(task), task),
+            "limits": asdict(self.limits),
         }
 
     def rules_file(self, task: Task) -> Path | None:
@@ -203,7 +209,7 @@ class Contestant:
         if self._roles.fields:
             options["roles"] = self._roles.loaded(load)
         given = as_list(options.pop("middleware", []))
-        middleware = [_middleware(each) for each in given]
+        middleware = [load_middleware(each) for each in given]
         shared: dict[str, Any] = {"system_prompt": task.system_prompt, "limits": self.limits}
         try:
             if self.select:
@@ -229,7 +235,7 @@ class Contestant:
                 return Built(baseline, baseline.ask)
             if rules := self.rules_file(task):
                 is_checked = prepare and task.material is not None
-                options["rules"] = _rules_for(tools, rules) if is_checked else rules
+                options["rules"] = bundled_rules(rules.resolve(), tools) if is_checked else rules
             if isinstance(fallback := options.get("fallback"), str):
                 # The reflex calls no model, so these are its fallback's.
                 its = {key: options.pop(key) for key in ("roles", "small_model") if key in options}
@@ -239,18 +245,10 @@ class Contestant:
             )
         except (TypeError, ValueError) as error:
             raise InputError(f"{self.label}: {error}") from error
-        return Built(agent, partial(_ask_archetype, agent))
+        return Built(agent, partial(ask_archetype, agent))
 
 
-def _rules_for(tools: Sequence[BaseTool], file: Path) -> list[Any]:
-    """The suite's families have different tools, and one file may serve them all."""
-    from archetypes.reflex import load_rules
-
-    names = {None, *(tool.name for tool in tools)}
-    return [rule for rule in load_rules(file) if rule.tool in names]
-
-
-def _ask_archetype(agent: Any, thread: Thread, message: str) -> Reply:
+def ask_archetype(agent: Any, thread: Thread, message: str) -> Reply:
     thread.begin_turn(enforces=False)  # it keeps its own trace too, but returns none if it fails
     out = thread.send(agent, message)
     if out.get("__interrupt__"):
@@ -268,11 +266,6 @@ def _is_plain_graph(card: registry.Entry) -> bool:
     except Exception:  # it may need its options; building it for real will say
         return False
     return not {"status", "steps", "usage"} <= set(keys)
-
-
-def _middleware(given: Any) -> Any:
-    found = load_object(given) if isinstance(given, str) else given
-    return found() if callable(found) else found
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,9 @@ from archetypes.kit.limits import Limits
 from archetypes.kit.signals import Stop
 from archetypes.kit.steps import Call, Usage
 
+# In the metadata of the calls that one member of a hybrid makes.
+MEMBER = "archetypes_member"
+
 
 class Tally(BaseCallbackHandler):
     """The model calls of a run that ended or failed.
@@ -57,7 +60,10 @@ class Tally(BaseCallbackHandler):
         call = billed(metadata.get("ls_model_name") or "", usage)
         if isinstance(role := metadata.get("role"), str):
             call["role"] = role
+        if MEMBER in metadata:
+            call["member"] = metadata[MEMBER]
         call = self._after_call(call)
+        call.pop("member", None)
         with self._lock:
             self.calls.append(call)
             self._failed = [failure for failure in self._failed if failure[0] != prompts]

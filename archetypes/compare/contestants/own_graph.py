@@ -1,7 +1,6 @@
 """The user's own graph as a contestant: ready-made, or from a function that builds it."""
 
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,14 +15,13 @@ from langgraph.errors import GraphRecursionError
 from archetypes._engine.model.replies import split_thinking
 from archetypes.compare.contestants.thread import PAUSED, Reply, Thread
 from archetypes.compare.fingerprints.identity import reachable
+from archetypes.compare.shipped import takes
 from archetypes.errors import InputError
 from archetypes.kit.signals import Stop
 from archetypes.kit.steps import Status
 from archetypes.loading import load_object, one_line
 from archetypes.models import ScriptedModel
 
-_BY_POSITION = ("model", "tools")
-_BY_NAME = (*_BY_POSITION, "system_prompt", "limits", "middleware")
 _OWN_LIMITS: dict[type[Exception], str] = {
     GraphRecursionError: "steps (recursion_limit)",
     ModelCallLimitExceededError: "model calls",
@@ -43,7 +41,7 @@ class OwnGraph:
                 "graph, or a function build(model, tools) that returns one"
             )
         # What the builder calls each thing that it takes.
-        self.takes = {} if self.is_ready_made else _parameters(self._source)
+        self.takes = {} if self.is_ready_made else takes(self._source)
         self.built_in: list[BaseTool] = []
         self._is_async: bool | None = None
         self._has_cache = False
@@ -131,18 +129,6 @@ class OwnGraph:
 
 def _cached_models(parts: Iterable[Any]) -> list[BaseChatModel]:
     return [part for part in parts if isinstance(part, BaseChatModel) and part.cache]
-
-
-def _parameters(build: Callable[..., Any]) -> dict[str, str]:
-    parameters = list(inspect.signature(build).parameters.values())
-    takes = {each.name: each.name for each in parameters if each.name in _BY_NAME}
-    for thing, each in zip(_BY_POSITION, parameters, strict=False):
-        is_required = each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
-        if is_required and each.name not in _BY_NAME:
-            takes.setdefault(thing, each.name)
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        takes["system_prompt"] = "system_prompt"
-    return takes
 
 
 def _answer(out: Any) -> str:

@@ -27,7 +27,7 @@ class RoleChoices:
                 self.models[name] = default.other(model, base_url)
             self.fields[name] = fields
 
-    def loaded(self, load: Callable[[ModelChoice], BaseChatModel]) -> dict[str, dict[str, Any]]:
+    def loaded(self, load: Callable[[ModelChoice], Any]) -> dict[str, dict[str, Any]]:
         """As `build(roles=...)` takes them."""
         models = {name: {"model": load(choice)} for name, choice in self.models.items()}
         return {name: fields | models.get(name, {}) for name, fields in self.fields.items()}

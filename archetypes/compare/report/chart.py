@@ -43,13 +43,15 @@ _STYLE = {
 _LONGEST_LABEL = 24
 
 
-def score_against_cost(recommendation: Mapping[str, Any]) -> str:
+def score_against_cost(
+    recommendation: Mapping[str, Any], estimates: Mapping[str, Any] | None = None
+) -> str:
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text, with fonts that Matplotlib may lack.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         figure = Figure(figsize=(5.6, 4.1), dpi=72)
         axes = figure.add_axes((0.11, 0.12, 0.87, 0.86))
-        _plot(axes, recommendation)
+        _plot(axes, recommendation, estimates or {})
         output = StringIO()
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         # A tight box grows to hold a label at the edge, which would otherwise lose its last digits.
@@ -62,10 +64,11 @@ def score_against_cost(recommendation: Mapping[str, Any]) -> str:
     return svg[svg.index("<svg") :]
 
 
-def _plot(axes: Axes, recommendation: Mapping[str, Any]) -> None:
+def _plot(axes: Axes, recommendation: Mapping[str, Any], estimates: Mapping[str, Any]) -> None:
     standings, front = recommendation["standings"], recommendation["pareto_front"]
     measure = recommendation["cost_measure"]
     points = {name: (each["cost"], each["score"]) for name, each in standings.items()}
+    points |= {name: (each[measure] or 0, each["score"]) for name, each in estimates.items()}
     axes.set(
         ylim=(-0.06, 1.08), ylabel=f"pass^{k}" if (k := recommendation.get("pass_k")) else "score"
     )
@@ -74,6 +77,10 @@ def _plot(axes: Axes, recommendation: Mapping[str, Any]) -> None:
     steps = [*costs, axes.get_xlim()[1]], [*scores, scores[-1]]
     axes.step(*steps, where="post", color=_ACCENT, linewidth=1, gid="pareto-front")
     for name, (cost, score) in points.items():
+        if name in estimates:
+            axes.vlines(cost, *estimates[name]["interval"], color=_INK, lw=1, linestyles="dotted")
+            axes.plot(cost, score, "D", markersize=6, color=_INK, markerfacecolor=_PAGE, zorder=3)
+            continue
         colour = _ACCENT if name in front else _SOFT
         axes.vlines(cost, *standings[name]["interval"], color=colour, alpha=0.25, linewidth=3)
         fill = colour if name in front else _PAGE

@@ -8,7 +8,14 @@ from typing import Any
 from archetypes.compare.analysis import gate
 from archetypes.compare.analysis.wording import show
 from archetypes.compare.atomic import replacing
-from archetypes.compare.report.score_table import Column, cost_columns, ranked, score_columns
+from archetypes.compare.report.score_table import (
+    Column,
+    cost_columns,
+    estimates,
+    hybrid_notes,
+    ranked,
+    score_columns,
+)
 
 FILE = "summary.md"
 _MARK = b"<!-- archetypes compare -->"
@@ -52,11 +59,13 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         ]
     yield f"| agent | {' | '.join(column.heading for column in columns)} |"
     yield "|---|" + "--:|" * len(columns)
-    for name in ranked(summary):
-        cells = (column.cells[name].replace("$", r"\$") for column in columns)
+    for name in [*ranked(summary), *estimates(summary)]:
+        cells = (column.cells.get(name, "").replace("$", r"\$") for column in columns)
         yield f"| {_text(name)} | {' | '.join(cells)} |"
     yield f"\n**{_text(advice['headline'])}** {_text(advice['text'])}\n"
-    yield from _bullets(advice["caveats"])
+    yield from _bullets(
+        [*advice["caveats"], *(hybrid_notes(summary) if estimates(summary) else ())]
+    )
 
 
 def _bullets(sentences: Sequence[str]) -> Iterator[str]:

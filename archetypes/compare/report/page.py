@@ -22,6 +22,7 @@ from archetypes.compare.report.csv_export import write_csv
 from archetypes.compare.report.nesting import nested
 from archetypes.compare.report.task_groups import Entry, by_task
 from archetypes.compare.results import Result
+from archetypes.compare.shipping.source import Module
 
 # Traces past the first page, or past this many characters, are packed until their task is opened.
 _PLAIN_CHARS = 2_000_000
@@ -34,8 +35,9 @@ def write(
     summary: Mapping[str, Any],
     results: Iterable[Result],
     graphs: Mapping[str, Mapping[str, Any]],
+    module: Module | None = None,
 ) -> None:
-    """`results` is read twice. `graphs` has the nodes and edges of the contestants to draw."""
+    """`results` is read twice. `graphs` are the contestants to draw, and `module` is to ship."""
     with _text_file(folder / "results.csv") as file:
         write_csv(file, results)
     names = score_table.ranked(summary)
@@ -44,7 +46,8 @@ def write(
     page = _templates().get_template("report.html")
     pieces = page.generate(
         **_overview(summary),
-        chart=_chart(summary["recommendation"]),
+        chart=_chart(summary),
+        module=module,
         tasks=_tasks(by_task(results, names), _drawer(graphs), score_table.is_timed(summary)),
         is_timed=score_table.is_timed(summary),
         cost_notes=score_table.cost_notes(summary),
@@ -76,16 +79,21 @@ def _overview(summary: Mapping[str, Any]) -> dict[str, Any]:
         "summary": summary,
         "advice": summary["recommendation"],
         "names": score_table.ranked(summary),
+        "estimates": score_table.estimates(summary),
+        "hybrid_notes": score_table.hybrid_notes(summary),
         "columns": [*score_table.score_columns(summary), *score_table.cost_columns(summary)],
     }
 
 
-def _chart(recommendation: Mapping[str, Any]) -> Markup | None:
+def _chart(summary: Mapping[str, Any]) -> Markup | None:
+    recommendation = summary["recommendation"]
     if not recommendation["differences"]:
         return None
     from archetypes.compare.report.chart import score_against_cost
 
-    return Markup(score_against_cost(recommendation))
+    rows = score_table.estimates(summary).items()
+    hybrids = {name: summary["hybrids"][row["kind"]] for name, row in rows}
+    return Markup(score_against_cost(recommendation, hybrids))
 
 
 def _tasks(

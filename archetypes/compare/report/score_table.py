@@ -1,10 +1,12 @@
 """The table of contestants, as text, for the terminal, the report and a notebook."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from archetypes.compare.analysis.wording import UNKNOWN, dollars, duration, show
+from archetypes.compare.analysis.hybrids.estimates import KINDS, described
+from archetypes.compare.analysis.wording import UNKNOWN, count, dollars, duration, show
 
 Figures = Mapping[str, Any]
 
@@ -19,6 +21,38 @@ def ranked(summary: Mapping[str, Any]) -> list[str]:
     standings = summary["recommendation"]["standings"]
     order = sorted(standings, key=lambda name: -(standings[name]["score"] or 0))
     return order + [name for name in summary["agents"] if name not in standings]
+
+
+def estimates(summary: Mapping[str, Any]) -> dict[str, Figures]:
+    """The hybrids' figures, by the names of their rows. An older summary may lack them."""
+    rows: dict[str, Figures] = {}
+    k = summary["recommendation"].get("pass_k")
+    for kind in KINDS:
+        own = summary.get("hybrids", {}).get(kind)
+        if own and own["members"] and (name := f"{kind} (estimate)") not in summary["agents"]:
+            shown = {"kind": kind, "pass_k": {str(k): own["score"]} if k else {}}
+            shown |= {} if k else {"score_with_errors": own["score"], "interval": own["interval"]}
+            shown |= {key: own[key] for key in ("model_calls", "tool_calls", "tokens", "cost")}
+            rows[name] = defaultdict(lambda: None, shown)
+    return rows
+
+
+def hybrid_notes(summary: Mapping[str, Any]) -> list[str]:
+    """What the estimates are, or why there are none."""
+    hybrids = summary.get("hybrids", {"notes": [], "tasks": 0})
+    if not hybrids["tasks"]:
+        return list(hybrids["notes"])
+    found = [
+        described(kind, hybrids[kind]["members"]) for kind in KINDS if hybrids[kind]["members"]
+    ]
+    best = hybrids["best_single"]
+    return [
+        f"Estimated by cross-validation on the stored runs of {count(hybrids['tasks'], 'task')}: "
+        f"{'; '.join(found)}. On those tasks the best single contestant, {best['name']}, "
+        f"scores {show(best['score'])}, and a perfect choice would score "
+        f"{show(hybrids['perfect_choice'])}.",
+        *hybrids["notes"],
+    ]
 
 
 def score_columns(summary: Mapping[str, Any]) -> list[Column]:
@@ -39,7 +73,7 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     }
     if any(each["errors"] for each in agents):
         cells["score without errors"] = lambda each: show(each["score"])
-    return _columns(summary["agents"], cells)
+    return _columns(summary["agents"] | estimates(summary), cells)
 
 
 def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
@@ -54,7 +88,7 @@ def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
         cells["p95 s"] = lambda each: duration(each["seconds_p95"])
     if any(each["cost"] for each in summary["agents"].values()):
         cells["money"] = lambda each: dollars(each["cost"])
-    return _columns(summary["agents"], cells)
+    return _columns(summary["agents"] | estimates(summary), cells)
 
 
 def is_timed(summary: Mapping[str, Any]) -> bool:

@@ -17,6 +17,8 @@ from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
     cost_notes,
+    estimates,
+    hybrid_notes,
     ranked,
     role_table,
     score_columns,
@@ -80,7 +82,7 @@ class Progress:
 def print_table(summary: Mapping[str, Any]) -> None:
     """Scores and costs are two tables, so that each fits 80 columns with no figure cut."""
     console = Console(highlight=False)
-    names = ranked(summary)
+    names = [*ranked(summary), *estimates(summary)]
     console.print(_table("agent", names, score_columns(summary)), crop=False)
     if costs := cost_columns(summary):
         console.print(_table("cost of a run", names, costs), crop=False)
@@ -88,8 +90,8 @@ def print_table(summary: Mapping[str, Any]) -> None:
     is_first_look = summary["tasks"] == 1 and summary["settings"].get("tasks") == "suite"
     if roles and not is_first_look:
         console.print(_table("cost by role", roles, columns), crop=False)
-    for note in cost_notes(summary):
-        console.print(Text(note, "dim"))
+    for note in [*cost_notes(summary), *([] if is_first_look else hybrid_notes(summary))]:
+        console.print(Text(clipped(note, 2000), "dim"))
     advice = summary["recommendation"]
     console.print(Text(f"\n{clipped(advice['headline'], 400)}", "bold"))
     for sentences in (advice["text"], *advice["caveats"]):

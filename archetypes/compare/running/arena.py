@@ -10,7 +10,8 @@ from typing import Any
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
 from archetypes._engine.concurrency import in_thread
-from archetypes.compare.contestants.contestant import Contestant, choose
+from archetypes.compare.contestants.contestant import Contestant
+from archetypes.compare.contestants.lineup import choose
 from archetypes.compare.contestants.metering import Tally, by_model, total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.thread import Thread

@@ -9,8 +9,6 @@ from tempfile import mkdtemp
 from typing import Any
 
 from archetypes.compare.comparison import (
-    RECORD,
-    SCORING,
     Comparison,
     check_nothing_is_lost,
     publish,
@@ -18,7 +16,7 @@ from archetypes.compare.comparison import (
     withdraw,
 )
 from archetypes.compare.report import terminal
-from archetypes.compare.results import FORMAT, Result, ResultStore
+from archetypes.compare.results import FORMAT, RECORD, SCORING, Result, ResultStore
 from archetypes.compare.running.arena import without_model_cache
 from archetypes.compare.running.grading import has_lost_text, priced, scoring_row
 from archetypes.compare.running.plan import Plan, Run
@@ -58,7 +56,7 @@ class Job:
         plan, out = self._plan, self._plan.settings.out
         with ExitStack() as cleanup:
             cleanup.enter_context(without_model_cache())
-            for own in filter(None, (each.own for each in plan.contestants.values())):
+            for own in filter(None, (part.own for part in plan.parts)):
                 cleanup.enter_context(own.without_caches())
             if out:
                 self._store = ResultStore(Path(out).expanduser())
@@ -187,6 +185,7 @@ class Job:
             "planned": plan.whole_size,
             "settings": plan.describe(),
             "graphs": plan.graphs,
+            "recipes": plan.recipes(),
             "rescoring": plan.rescoring,
         }
         store.save(RECORD, record)
@@ -238,7 +237,7 @@ class Job:
         ]
         if plan.rescoring:
             lines.append(f"The scorer is {plan.rescoring['name']}, as `archetypes report` set it.")
-        for name, each in plan.contestants.items():
+        for name, each in {part.label: part for part in plan.parts}.items():
             if each.own and "tools" not in each.own.takes:
                 lines.append(f"{name} keeps its own tools, and is not given the others'.")
         for line in lines if self._shows else ():

@@ -18,6 +18,7 @@ from archetypes.compare.running.rescoring import Rescoring, applies_to, with_sco
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.scoring.function import name_of
 from archetypes.compare.settings import DATA, Settings, checked
+from archetypes.compare.shipping import recipes
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
@@ -42,6 +43,7 @@ class Plan:
         _check_use_of_tools(tasks, settings)
         self.arena = arena = Arena(settings)
         self.contestants = arena.contestants
+        self.parts = [part for each in self.contestants.values() for part in each.parts]
         self.models = [model for each in self.contestants.values() for model in each.models]
 
         is_default = settings.tasks is None and settings.limit is None and not settings.all
@@ -76,7 +78,8 @@ class Plan:
         first = self.tasks[0]
         with arena.equipment.open(first) as world:
             self.graphs = {name: c.draw(world.tools, first) for name, c in self.contestants.items()}
-        built_in = [tool for c in self.contestants.values() if c.own for tool in c.own.built_in]
+            self._tool_names = [tool.name for tool in world.tools]
+        built_in = [tool for c in self.parts if c.own for tool in c.own.built_in]
         arena.equipment.guard(self.tasks, built_in)
         self._learn_expected_changes(self.tasks)
         if settings.rules:
@@ -144,7 +147,7 @@ class Plan:
 
     def _run(self, id: str, label: str, repeat: int) -> Run:
         task, agent = self._every[id], self.contestants[label]
-        rules = self._of_rules(agent.rules_file(task))
+        rules = [self._of_rules(part.rules_file(task)) for part in agent.parts]
         parts = [self._of_task[id], agent.fingerprint, rules, repeat]
         return Run(task, label, repeat, digests.of_data(parts))
 
@@ -160,6 +163,17 @@ class Plan:
                 by = of_code(spec["function"])
             keys[task.id] = [digests.of_data(spec), digests.of_data(by)]
         return keys
+
+    def recipes(self) -> dict[str, Any]:
+        """All that `archetypes ship` needs to build each contestant again."""
+        tasks = list(self.all_tasks.values())
+        usual = recipes.typical(tasks)
+        found = {
+            **recipes.of_prompts([task.system_prompt for task in tasks]),
+            "tools": recipes.of_tools(self.settings, tasks, self._tool_names),
+            "contestants": {name: each.recipe(usual) for name, each in self.contestants.items()},
+        }
+        return redaction.redact(found, self.secrets)
 
     def describe(self) -> dict[str, Any]:
         """The settings as the summary gives them."""
@@ -203,6 +217,8 @@ def load_tasks(
         return suite_tasks(seed)
     if isinstance(source, str | os.PathLike):
         return read_tasks(source, scorer=scorer, allowed=allowed)
+    if isinstance(source, list) and source and all(isinstance(each, Task) for each in source):
+        return source  # a benchmark's own choice of tasks
     return tasks_from_rows(source, scorer=scorer)
 
 

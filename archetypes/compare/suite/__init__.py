@@ -57,7 +57,7 @@ def demo_world() -> Iterator[_Demo]:
 
 
 def suite_tasks(seed: int) -> list[Task]:
-    """One task of each family, then the second of each, and so on."""
+    """One task of each family, then another of each, and so on."""
     setting, problems = _invent(seed)
     material = asdict(setting)
 
@@ -79,11 +79,14 @@ def suite_tasks(seed: int) -> list[Task]:
             turns=problem.turns,
         )
 
-    return [
+    tasks = [
         task(family, number, problem)
         for number, one_of_each in enumerate(zip(*problems.values(), strict=True), 1)
         for family, problem in zip(problems, one_of_each, strict=True)
     ]
+    # A first run is of one task. Several patterns can solve multi_hop-2, each in its own way.
+    tasks[0], tasks[len(problems)] = tasks[len(problems)], tasks[0]
+    return tasks
 
 
 def _invent(seed: int) -> tuple[Setting, dict[str, list[Problem]]]:

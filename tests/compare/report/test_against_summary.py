@@ -8,7 +8,7 @@ from statistics import fmean
 
 import pytest
 
-from archetypes.compare import compare
+from archetypes.compare import compare, ship
 from tests.support.server import Server, refusal
 
 # Of the scored tasks, each model is right on so many; `flaky` also fails on a few.
@@ -110,6 +110,7 @@ def test_the_recommendation(page, summary):
 
 def test_the_contestants(page, summary):
     advice, (headings, *rows) = summary["recommendation"], table(page, "#contestants")
+    rows = rows[:-2]  # the estimates
     assert set(headings) == {"agent", "pass^2", *COLUMNS} and len(rows) == len(RIGHT)
     assert summary["agents"]["flaky"]["errors"] == 6
     for label, *cells in rows:
@@ -122,6 +123,23 @@ def test_the_contestants(page, summary):
         assert (mark in label) == (name == advice["contestant"])
         assert ("clearly worse" in label) == (name in advice["clearly_worse"])
         assert label.endswith(f"openai:{name}")
+
+
+def test_the_estimates(page, summary):
+    hybrids, (headings, *rows) = summary["hybrids"], table(page, "#contestants")
+    keys = COLUMNS | {"score": "score"}
+    for kind, (label, *cells) in zip(("router", "cascade"), rows[-2:], strict=True):
+        assert label == f"{kind} (estimate)" and hybrids[kind]["tokens"] > 0
+        for heading, cell in zip(headings[1:], cells, strict=True):
+            value = None if "without" in heading else hybrids[kind].get(keys.get(heading))
+            assert shows(cell, value), (kind, heading)
+    figures = hybrids["tasks"], hybrids["best_single"]["score"], hybrids["perfect_choice"]
+    assert shows(texts(page, "#hybrids")[0], *figures)
+
+
+def test_the_code_is_what_ship_writes(page, folder, tmp_path):
+    ship(folder, tmp_path / "agent.py")
+    assert texts(page, "#ship pre") == [(tmp_path / "agent.py").read_text("utf-8")]
 
 
 def test_the_differences(page, summary):
@@ -159,9 +177,11 @@ def test_the_chart(page, summary):
         line.evaluate("e => e.getBoundingClientRect().y") for line in lines[:: len(lines) - 1]
     )
     dots = [centre(dot) for dot in page.locator("#chart [id^=line2d] > g[clip-path] use").all()]
-    assert [x for x, _ in dots] == sorted(x for x, _ in dots)  # the standings are cheapest first
+    shown = [*standings, summary["hybrids"]["router"], summary["hybrids"]["cascade"]]
+    by_cost = [x for _, (x, _) in sorted(zip((s["cost"] for s in shown), dots, strict=True))]
+    assert by_cost == pytest.approx(sorted(by_cost), abs=0.01)
     heights = [(bottom - y) / (bottom - top) for _, y in dots]
-    assert heights == pytest.approx([each["score"] for each in standings], abs=0.01)
+    assert heights == pytest.approx([each["score"] for each in shown], abs=0.01)
 
 
 def test_each_task(page, folder):

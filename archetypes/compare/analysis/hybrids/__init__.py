@@ -1,0 +1,1 @@
+"""What a router and a cascade of the contestants would score, worked out from the stored runs."""

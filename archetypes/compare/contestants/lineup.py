@@ -1,0 +1,37 @@
+"""From the settings to the contestants."""
+
+from archetypes import registry
+from archetypes.compare.contestants.baselines import NAMES as BASELINES
+from archetypes.compare.contestants.contestant import Contestant
+from archetypes.compare.contestants.hybrid import Hybrid
+from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.compare.settings import Entry, Settings
+from archetypes.errors import InputError
+
+
+def choose(settings: Settings, model: ModelChoice) -> dict[str, Contestant]:
+    """The contestants by label. With none named, they are every archetype and baseline."""
+    choices = [*registry.names(), *BASELINES]
+    chosen: dict[str, Contestant] = {}
+    for entry in settings.agents or [Entry(archetype=name) for name in choices]:
+        contestant = _contestant(entry, settings, model)
+        if chosen.setdefault(contestant.label, contestant) is not contestant:
+            raise InputError(f"two contestants are called {contestant.label!r}; give each a `name`")
+    if settings.select and not any(each.select for each in chosen.values()):
+        raise InputError("--select picks the tools that a model sees, and no contestant takes it")
+    roles = [name for each in chosen.values() for name in each.role_names] if settings.roles else []
+    if unknown := [name for name in settings.roles if name not in roles]:
+        have = f"they have {', '.join(dict.fromkeys(roles))}" if roles else "they have none"
+        raise InputError(f"no contestant has the role {unknown[0][:80]!r}; {have}")
+    return chosen
+
+
+def _contestant(entry: Entry, settings: Settings, model: ModelChoice) -> Contestant:
+    if members := entry.cascade or entry.route:
+        return Hybrid(entry, [_contestant(member, settings, model) for member in members])
+    if entry.graph is None and entry.archetype not in (choices := [*registry.names(), *BASELINES]):
+        raise InputError(
+            f"unknown agent {entry.archetype!r}; choose from {', '.join(choices)}, "
+            "or give your own graph as module:attr"
+        )
+    return Contestant(entry, settings, model)
