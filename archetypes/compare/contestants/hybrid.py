@@ -24,7 +24,7 @@ from archetypes.kit.limits import Limits
 class Hybrid(Contestant):
     def __init__(self, entry: Entry, members: Sequence[Contestant]) -> None:
         self._entry, self._members = entry, members
-        self._kind = "cascade" if entry.cascade else "route"
+        self._kind: str = "cascade" if entry.cascade else "route"
         self.label = str(entry.name)
         self.own = self.baseline = self.archetype = self._built = None
         self.select = next(filter(None, (member.select for member in members)), None)

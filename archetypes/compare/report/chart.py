@@ -78,7 +78,8 @@ def _plot(axes: Axes, recommendation: Mapping[str, Any], estimates: Mapping[str,
     axes.step(*steps, where="post", color=_ACCENT, linewidth=1, gid="pareto-front")
     for name, (cost, score) in points.items():
         if name in estimates:
-            axes.vlines(cost, *estimates[name]["interval"], color=_INK, lw=1, linestyles="dotted")
+            low, high = estimates[name]["interval"]
+            axes.vlines(cost, low, high, color=_INK, lw=1, linestyles="dotted")
             axes.plot(cost, score, "D", markersize=6, color=_INK, markerfacecolor=_PAGE, zorder=3)
             continue
         colour = _ACCENT if name in front else _SOFT

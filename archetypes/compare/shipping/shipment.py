@@ -85,7 +85,7 @@ def _chosen(
         name = f"{advice['hybrid']} (estimate)"
     elif name is None:
         name = advice["contestant"] or (next(iter(known)) if len(known) == 1 else None)
-    if name in known:
+    if name is not None and name in known:
         own = summary["agents"][name]
         if own["interval"]:
             tasks = count(own["scored_tasks"], "task")

@@ -13,6 +13,7 @@ from archetypes.compare.running.on_ray import _Worker, connected
 from archetypes.compare.running.simulated_user import DONE
 from archetypes.compare.settings import checked
 from archetypes.errors import InputError
+from archetypes.hybrids import Router
 from tests.support.agents import make_tool
 from tests.support.comparing import TOOLS, cancel, clerk, column, fresh_shop
 
@@ -54,6 +55,10 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
         there = run(ray="auto", concurrency=3, prices="1,4", **settings)
         suite_there = run(ray="auto", out="suite there", tasks=None, agents="reflex", limit=8)
         live = run(ray="auto", out="live", agents="react", world=lambda: [make_tool("write")[0]])
+        Router(["react"], [0], {}).save("router.json")
+        hybrids = [{"cascade": ["reflex", "react"]}, {"route": ["react"], "router": "router.json"}]
+        server.script = ["Velm"] * 4
+        mixed = run(ray="auto", out="mixed", agents=hybrids, prices="1,4")
         server.script = ["cancel 1", clerk, clerk, DONE]
         tasks = [{"user": "Wants to cancel.", "expected_calls": cancel("1")}]
         [talked] = run(
@@ -69,6 +74,7 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
     assert without_times(there) == without_times(here)
     assert without_times(suite_there) == without_times(suite)
     assert column(there, "status") == ["answered"] * 8
+    assert column(mixed, "status") == ["answered"] * 4 and all(column(mixed, "cost"))
     assert column(live, "score") == [1, 0]
     assert (talked["score"], talked["ending"], len(talked["user_calls"])) == (1, "user", 2)
     workers = {int(file.stem) for file in Path().glob("*.pid")}

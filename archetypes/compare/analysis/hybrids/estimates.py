@@ -35,7 +35,7 @@ def estimate(
     `advice` is the recommendation among the single contestants.
     """
     names = [name for name, each in advice["standings"].items() if each["score"] is not None]
-    unknown = {"score": None, "interval": None, "tokens": None, "members": []}
+    unknown: dict[str, Any] = {"score": None, "interval": None, "tokens": None, "members": []}
     found: dict[str, Any] = {kind: dict(unknown) for kind in KINDS}
     found |= {"tasks": 0, "recommended": None, "notes": []}
     if len(names) < 2 or not advice["best"]:
