@@ -3,6 +3,7 @@
 from pydantic import AliasChoices, Field
 
 from archetypes import deep_research as pattern
+from archetypes.coaching.declining import may_decline
 from archetypes.deep_research import KeepLooking, Notes, Subtopic
 from archetypes.kit import Action, Answer, Ask, Brief, Decision, Question, Run, Step
 from archetypes.parts import report
@@ -180,4 +181,9 @@ async def critic(question: Question, ask: Ask, state: Research, run: Run) -> pat
     return pattern.Critique(ok=verdict.correct, why=verdict.why)
 
 
-COACHES = {"planner": planner, "researcher": researcher, "writer": writer, "critic": critic}
+COACHES = {
+    "planner": may_decline(planner),
+    "researcher": researcher,
+    "writer": writer,
+    "critic": critic,
+}

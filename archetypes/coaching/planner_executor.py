@@ -8,6 +8,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from archetypes import planner_executor as pattern
+from archetypes.coaching.declining import may_decline
 from archetypes.kit import Action, Ask, Brief, Decision, Question, Run
 from archetypes.kit.limits import is_cut
 from archetypes.parts import plan_replies, plans
@@ -191,4 +192,4 @@ def trouble(state: State) -> str:
     return f"A step failed: #E{number} = {shown(state, number)} gave: {why}"
 
 
-COACHES = {"planner": planner, "executor": executor, "writer": writer}
+COACHES = {"planner": may_decline(planner), "executor": executor, "writer": writer}

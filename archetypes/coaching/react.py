@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from langchain_core.messages import AIMessage
 
-from archetypes.kit import Ask, Question, Run, Scratch, Stop, is_marked
+from archetypes.coaching.declining import may_decline
+from archetypes.kit import Ask, Coach, Question, Run, Scratch, Step, Stop, is_marked
 from archetypes.parts.evidence import is_empty, rests_on
 from archetypes.parts.loops import times_seen
 
@@ -78,4 +79,23 @@ def reminder(run: Run) -> str:
     return REMINDER.format(question=run.question)
 
 
-COACHES = {"actor": actor}
+def doubting(coach: Coach) -> Coach:
+    """When every look-up came back empty, a small model answers from memory."""
+
+    def found_nothing(step: Step, run: Run) -> bool:
+        tool, result = step["call"]["name"] if step["call"] else "", step["result"] or ""
+        # An unmarked tool that says nothing at all may have made a change.
+        looked = run.effect(tool) == "read" or (result and not is_marked(run.tools.get(tool)))
+        return bool(looked) and is_empty(result)
+
+    async def coached(question: Question, ask: Ask, state: Scratch, run: Run) -> AIMessage:
+        reply: AIMessage = await coach(question, ask, state, run)
+        made = [step for step in run.steps if step["call"] and step["ok"]]
+        if made and not reply.tool_calls and all(found_nothing(step, run) for step in made):
+            reply.response_metadata["unanswered"] = "every look-up came back empty"
+        return reply
+
+    return coached
+
+
+COACHES = {"actor": may_decline(doubting(actor))}

@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage
 from pydantic import Field
 
 from archetypes.coaching import react
+from archetypes.coaching.declining import may_decline
 from archetypes.kit import (
     Action,
     Ask,
@@ -313,7 +314,7 @@ AFTER_A_WRITE = (shows_another_value,)
 BEFORE_A_REPLY = (leaves_a_change_out,)
 
 COACHES = {
-    "actor": actor,
+    "actor": may_decline(react.doubting(actor)),
     "verifier": verifier,
     "checker": judge(AFTER_A_WRITE),
     "critic": judge(BEFORE_A_REPLY),

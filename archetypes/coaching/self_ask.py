@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from archetypes import self_ask
+from archetypes.coaching.declining import may_decline
 from archetypes.kit import Action, Answer, Ask, Brief, Decision, NoUsableReply, Question, Run, Step
 from archetypes.parts.chain import Link, call_text, calls_made, results_seen
 from archetypes.parts.evidence import (
@@ -245,4 +246,4 @@ def own_prompt(question: Question) -> str:
     return "" if question.prompt == ASKER else question.prompt
 
 
-COACHES = {"asker": asker}
+COACHES = {"asker": may_decline(asker)}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from archetypes.kit.json_text import json_objects, to_json
     from archetypes.kit.limits import Limits
     from archetypes.kit.options import Model, Options, Tools, at_least
-    from archetypes.kit.roles import Ask, Protocol, Question, Role
+    from archetypes.kit.roles import Ask, Coach, Protocol, Question, Role
     from archetypes.kit.run import Run
     from archetypes.kit.scratch import Scratch
     from archetypes.kit.signals import NoUsableReply, Stop, Unusable
@@ -30,6 +30,7 @@ __all__ = [
     "Ask",
     "Brief",
     "Call",
+    "Coach",
     "Decision",
     "InputError",
     "Limits",

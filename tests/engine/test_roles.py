@@ -108,3 +108,32 @@ def test_a_question_back_costs_one_call_and_the_next_turn_sees_it(name, server):
     for request in server.requests[1:]:
         sent = json.dumps(request, ensure_ascii=False)
         assert all(text in sent for text in ("Ask before you act.", "Cancel it.", back))
+
+
+@every_reasoner
+@pytest.mark.parametrize("verdict", ["No.", "Нет", "Yes"])
+def test_a_small_model_is_asked_whether_its_first_tool_fits(name, verdict, server):
+    lookup, runs = make_tool()
+    server.script = [brain(), verdict, *([] if verdict == "Yes" else ["I cannot book flights."])]
+    model = server.model(profile={"tool_calling": False})
+    out = ask(build(name, model, [lookup]), given=said("Book me a flight."))
+
+    assert bool(runs) == (verdict == "Yes")
+    assert runs or (out["messages"][-1].text, len(roles_in(out))) == ("I cannot book flights.", 3)
+
+
+def test_it_is_not_asked_that_of_a_search(server):
+    def search(query: str) -> str:
+        """Search the documents."""
+        return "Velm"
+
+    server.brain = brain("search", {"query": "Zorn"})
+    out = ask(build("react", server.model(profile={"tool_calling": False}), [search]))
+    assert len(roles_in(out)) == 2
+
+
+@every_reasoner
+def test_with_coaching_an_answer_after_only_empty_look_ups_is_unanswered(name, server):
+    lookup, runs = make_tool(does=lambda topic: "No results.")
+    out = ask(build(name, server.model(), [lookup], small_model=True))
+    assert (out["status"], runs[0]) == ("unanswered", "Zorn")
