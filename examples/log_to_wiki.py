@@ -6,9 +6,12 @@ The log is searched, never read whole. If FOLDER has no `service.log`, a made-up
 """
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
+from langchain.agents.middleware import wrap_tool_call
+from langchain_core.messages import ToolMessage
 from langgraph.graph.state import CompiledStateGraph
 
 from archetypes import registry
@@ -20,12 +23,28 @@ INSTRUCTIONS = (
     "Search the log first. An error may only point at another part: search for that part too. "
     "When you know the cause, add one line to the wiki, and then answer."
 )
+PART = re.compile(r"\b[a-z][a-z-]*\d+\b")  # how this log names a host or a disk
+
+
+@wrap_tool_call
+def follow_the_trail(request: Any, handler: Any) -> Any:
+    """A model tends to stop at the symptom, so a line waits until the parts in it are checked."""
+    call, thread = request.tool_call, request.state["messages"]
+    if call["name"] == "append_to_wiki":
+        made = [each for message in thread if message.type == "ai" for each in message.tool_calls]
+        searched = {each["args"].get("query", "").strip() for each in made}
+        if parts := sorted(set(PART.findall(str(call["args"].get("line")))) - searched):
+            why = f"Not written: the fault may lie deeper. Search the log for just {parts[0]!r}."
+            return ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")
+    return handler(request)
 
 
 def investigator(archetype: str, model: Any, folder: Path) -> CompiledStateGraph:
     wiki = [tool for tool in file_tools(folder) if tool.name == "append_to_wiki"]
     tools = [log_search(folder / "service.log"), *wiki]
-    return registry.get(archetype).build(model, tools, system_prompt=INSTRUCTIONS)
+    return registry.get(archetype).build(
+        model, tools, system_prompt=INSTRUCTIONS, middleware=[follow_the_trail]
+    )
 
 
 def write_sample_log(path: Path, lines: int = 300_000) -> None:
