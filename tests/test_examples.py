@@ -77,10 +77,11 @@ def test_the_cause_goes_from_a_large_log_to_the_wiki(server, tmp_path):
         return Reply(calls=[call("append_to_wiki", {"page": "incidents", "line": line})])
 
     searches = [Reply(calls=[call("search_logs", {"query": q})]) for q in ("job 7731", "node7")]
-    server.script = [*searches, quote_the_log, "The disk is full."]
+    server.script = [searches[0], quote_the_log, searches[1], quote_the_log, "The disk is full."]
     investigator("react", server.model(), tmp_path).invoke({"messages": [QUESTION]})
 
     assert "disk is full" in (tmp_path / "incidents.md").read_text()
+    assert "7731" not in (tmp_path / "incidents.md").read_text()
     assert len(server.sent) < 20_000
 
 

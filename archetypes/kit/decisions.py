@@ -94,7 +94,7 @@ class Action(Decision):
 
 
 class Answer(Decision):
-    """A reply to the user, as one arm of a union."""
+    """A reply to the user, as one arm of a union: a small model seldom ends a loop with a null."""
 
     answer: str = Field(description="the final answer")
 

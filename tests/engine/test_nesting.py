@@ -185,3 +185,20 @@ def test_two_inner_agents_at_once_each_get_their_own_decision():
     out = agent.invoke(Command(resume=answers), thread())
 
     assert (out["status"], runs) == ("answered", ["b"])
+
+
+def test_an_inner_agent_on_a_thread_of_its_own_says_that_it_cannot_ask():
+    write, runs = make_tool("write")
+    inner = react.build(working_through("a"), [write], checkpointer=InMemorySaver())
+
+    @tool
+    def helper(request: str) -> str:
+        """Hand the job on."""
+        return inner.invoke(QUESTION, thread("own"))["messages"][-1].text
+
+    helper.metadata = {"effect": "read"}
+    agent = scripted([delegating] * 2, [helper], approve_writes=True, checkpointer=InMemorySaver())
+    [step] = tool_steps(agent.invoke(QUESTION, thread()))
+
+    assert (step["problem"], runs) == ("failed", [])
+    assert "invoke it with no thread_id" in step["result"]

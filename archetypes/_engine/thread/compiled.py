@@ -18,6 +18,7 @@ from archetypes._engine.scope import INVOCATION, Invocation
 from archetypes._engine.thread.editing import EditableGraph
 from archetypes._engine.tool import batch
 from archetypes.errors import InputError
+from archetypes.kit.tools import effect_of
 
 
 def began_elsewhere(agent: str) -> InputError:
@@ -61,8 +62,11 @@ class CompiledAgent(EditableGraph):
     def _start(self, config: RunnableConfig | None) -> tuple["CompiledAgent", RunnableConfig]:
         invocation = Invocation(self.builder.setup.limits, config)
         graph, inherited = self, ensure_config(config)
-        if self.checkpointer is False and invocation.outer and invocation.outer.turn.approves:
-            graph = self.copy({"checkpointer": None})  # it must be able to wait for the user
+        if invocation.outer and invocation.outer.turn.approves:  # it must be able to pause both
+            if self.checkpointer is False:
+                graph = self.copy({"checkpointer": None})
+            if invocation.outer.turn.marks:
+                self._check_on_callers_thread(config or {})
         settings = {**(config or {}).get("configurable", {}), INVOCATION: invocation}
         is_saved = graph.checkpointer is not False and (
             graph.checkpointer or upstream.saver_of(inherited)
@@ -71,6 +75,14 @@ class CompiledAgent(EditableGraph):
         if is_saved and inherited["configurable"].get(upstream.DURABILITY) != "exit":
             settings[upstream.DURABILITY] = "sync"
         return graph, RunnableConfig(**(config or {})) | {"configurable": settings}
+
+    def _check_on_callers_thread(self, config: RunnableConfig) -> None:
+        is_apart = "thread_id" in config.get("configurable", {}) and not upstream.saver_of(config)
+        if is_apart and any(effect_of(t) != "read" for t in self.builder.setup.reachable_tools):
+            raise InputError(
+                "an agent with a thread_id of its own cannot pause its caller for approval; "
+                "invoke it with no thread_id"
+            )
 
     def _redacted(self, input: Any) -> Any:
         """LangGraph stores the input before any node runs, so this cannot wait for its hook."""
