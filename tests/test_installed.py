@@ -18,6 +18,6 @@ def test_compare_runs_every_contestant_on_a_server(server, tmp_path):
 
     agents = json.loads((tmp_path / "out/summary.json").read_text())["agents"]
     assert list(agents) == [*ALL, "direct", "retrieve_once", "create_agent"]
-    assert {(agent["runs"], agent["errors"]) for agent in agents.values()} == {(30, 0)}
+    assert {(agent["runs"], agent["errors"]) for agent in agents.values()} == {(40, 0)}
     assert all(agents[name]["tool_calls"] == 1 for name in ALL[1:])
     assert "deep_research" in (tmp_path / "out/report.html").read_text()

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from math import inf
 from typing import Literal
 
 from archetypes.kit.limits import Limits
@@ -17,6 +18,7 @@ class Budget:
     def __init__(self, limits: Limits, outer: "Budget | None" = None) -> None:
         self.limits, self._outer = limits, outer
         self.lock: threading.RLock = outer.lock if outer else threading.RLock()
+        self._longest_call: float = min(limits.tool_seconds, outer._longest_call if outer else inf)
         self.usage = no_usage()
         self._tokens = 0  # one silent reply makes the usage unknown, but the others still count
         self._started = time.monotonic()
@@ -41,6 +43,11 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self.limits.seconds - self.seconds
+
+    @property
+    def tool_seconds(self) -> float:
+        """For one call that starts now."""
+        return min(self._longest_call, self.seconds_left)
 
     def left(self, name: Kind | Literal["tokens"]) -> int:
         return self._tightest(name)._own_left(name)

@@ -57,7 +57,7 @@ class Setup:
         if unknown := sorted(options.keys() - Options.__annotations__.keys()):
             raise TypeError(f"build() got an unexpected keyword argument {unknown[0]!r}")
         self.archetype, self.scratch, self._coaching = archetype, scratch, coaching
-        self.name, self.limits = options.get("name"), options.get("limits") or Limits()
+        self.name, self.limits = options.get("name"), options.get("limits") or _room_for(agents)
         system = options.get("system_prompt")
         self.system_message = SystemMessage(system) if isinstance(system, str) else system
         self.response_format = as_strategy(options.get("response_format"))
@@ -109,6 +109,14 @@ class Setup:
     def coaches(self) -> Mapping[str, Coach]:
         """Named by a string, they are never imported for a capable model."""
         return load_object(self._coaching) if isinstance(self._coaching, str) else self._coaching
+
+
+def _room_for(agents: Sequence[Any]) -> Limits:
+    """Limits that the user never set must not cut short an agent that was given larger ones."""
+    inner = [vars(setup.limits if (setup := setup_of(each)) else Limits()) for each in agents]
+    defaults = vars(Limits()).items()
+    total = {name: max(most, sum(each[name] for each in inner)) for name, most in defaults}
+    return Limits(**total)
 
 
 def _players(roles: Mapping[str, Role], model: Model | None, small: Any) -> dict[str, Player]:

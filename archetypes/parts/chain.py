@@ -53,13 +53,7 @@ class Result:
 
 def calls_made(run: Run) -> dict[str, Step]:
     """This turn's, by id. A result that `update_state` gave is there until the next batch."""
-    asked = next((m.tool_calls for m in reversed(run.messages) if m.type == "ai"), [])
-    given = [
-        step | {"call": Call(id=call["id"] or "", name=call["name"], args=call["args"])}
-        for call, step in zip(asked, run.results, strict=False)
-        if not step["call"]
-    ]
-    return {step["call"]["id"]: step for step in [*run.steps, *given] if step["call"]}
+    return {step["call"]["id"]: step for step in [*run.steps, *run.results] if step["call"]}
 
 
 def results_seen(run: Run, hidden: Sequence[str] = ()) -> list[Result]:

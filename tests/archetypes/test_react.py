@@ -105,6 +105,7 @@ def test_the_same_read_after_a_change_is_no_loop(effects, server):
 def go_round(last_answer, tool):
     circle = [{"next": {"calls": [action("lookup", topic="Zorn")]}}] * 3
     model = ScriptedModel(replies=[*circle, {"next": {"answer": last_answer}}, circle[0]])
+    model.replies.insert(1, "Yes.")  # the tool fits
     return ask(build(model, [tool], protocol="json", small_model=True, max_repeats=3)), model
 
 
@@ -120,8 +121,8 @@ def go_round(last_answer, tool):
 def test_a_circle_of_reads_may_end_in_an_answer_that_the_results_hold(answer, status):
     out, model = go_round(answer, make_tool("read")[0])
     assert out["status"] == status
-    assert " ".join(message.text for message in model.requests[3]).count(FACT) == 1
-    assert REPEATED in model.requests[2][-1].text
+    assert " ".join(message.text for message in model.requests[4]).count(FACT) == 1
+    assert REPEATED in model.requests[3][-1].text
 
 
 @pytest.mark.parametrize(("effect", "result"), [(None, FACT), ("read", "No results.")])
@@ -130,7 +131,8 @@ def test_a_circle_that_changed_something_or_found_nothing_is_just_stopped(effect
     lookup, _ = make_tool(effect, lambda topic: result)
     out = ask(build(server.model(), [lookup], protocol="json", small_model=True))
     assert out["status"] == "stopped"
-    assert len({len(request["messages"]) for request in server.requests}) == len(server.requests)
+    moves = [request["messages"] for request in server.requests if "response_format" in request]
+    assert len(set(map(len, moves))) == len(moves) > 3
 
 
 def test_polling_that_brings_news_is_no_repeat(server):

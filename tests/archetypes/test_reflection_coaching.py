@@ -30,7 +30,8 @@ def play(server):
         ]
 
         def model(asked):
-            kind = reply_type(asked)
+            if (kind := reply_type(asked)) is None:
+                return "Yes."
             return script.pop(0) if kind.__name__ == "Move" else says.get(kind, {"ok": True})
 
         server.brain = model

@@ -56,4 +56,4 @@ def test_the_embedded_models_protocol_is_scored_too(folder, server, capsys):
     argv = [str(folder), "--out", str(folder / "out.jsonl"), "--limit", "1"]
     bfcl.main([*argv, "--base-url", server.url])
     assert "| multiple | 1 | 1.00 | 1.00 |" in capsys.readouterr().out
-    assert len(server.requests) == 3
+    assert len(server.requests) == 6  # a move for each row, and whether its tool fits

@@ -202,3 +202,11 @@ def test_an_inner_agent_on_a_thread_of_its_own_says_that_it_cannot_ask():
 
     assert (step["problem"], runs) == ("failed", [])
     assert "invoke it with no thread_id" in step["result"]
+
+
+@pytest.mark.parametrize("way", ["fallback", "cascade"])
+def test_limits_that_nobody_set_do_not_cut_an_inner_agents_own(way):
+    lookup, runs = make_tool()
+    replies = [*(calling(str(number)) for number in range(55)), "Done."]
+    out = ask(around(scripted(replies, [lookup], limits=Limits(model_calls=60)), way))
+    assert (out["status"], len(runs)) == ("answered", 55)

@@ -146,7 +146,7 @@ class ToolRun:
 
     async def _attempt(self, request: ToolCallRequest) -> Any:
         turn, scope = self._turn, Scope(self._turn, self._call["id"] or "")
-        seconds = min(turn.setup.limits.tool_seconds, turn.budget.seconds_left)
+        seconds = turn.budget.tool_seconds
         if seconds <= 0 or not turn.is_wanted:
             return self._failed("failed", "Not run: the time limit was reached.")
         config = self._request.runtime.config

@@ -112,8 +112,7 @@ class Journal:
         return [*older, *(mark for mark in marks if mark.get("call") == self._key)]
 
     async def _claim(self, attempt: int) -> None:
-        turn = self._turn
-        seconds = min(turn.setup.limits.tool_seconds, turn.budget.seconds_left)
+        seconds = self._turn.budget.tool_seconds
         owner = {"host": socket.gethostname(), "pid": os.getpid(), "until": time.time() + seconds}
         start = {"event": "started", "write": self._writes, "attempt": attempt}
         await self._put(start | owner | {"token": self._token})

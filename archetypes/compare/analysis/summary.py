@@ -46,7 +46,8 @@ def analyze(
         runs[result["agent"]].append(run)
         families[result["family"]][result["agent"]].append(run)
         roles[result["agent"]].add(result)
-        collected.add(result, run)
+        if "question" in result:  # a benchmark may keep only the figures
+            collected.add(result, run)
         tasks.add(run.task_id)
         if run.score is not None or result["expected"]:
             scored.add(run.task_id)

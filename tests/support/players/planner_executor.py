@@ -3,7 +3,7 @@ from archetypes.parts.plan_replies import Plan, Reply
 
 
 def plan(scene):
-    has_failed = scene.failed or "FAILED: " in str(scene.messages[-1].get("content"))
+    has_failed = scene.acted or "FAILED: " in str(scene.messages[-1].get("content"))
     return {"steps": [] if has_failed else [scene.action]}
 
 

@@ -1,0 +1,45 @@
+"""How often ReAct and reflection leave the ledger wrong, on the suite's high-stakes tasks.
+
+    python -m benchmarks.high_stakes --out DIR [--seed 1] [--model local] [--base-url URL]
+
+The same command goes on where it stopped, while the package's code is unchanged.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from archetypes.compare import compare
+from archetypes.compare.suite import suite_tasks
+
+STATES = ("in the right state", "unchanged", "in a wrong state")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--agents", default="react,reflection")
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--base-url")
+    args = parser.parse_args()
+
+    tasks = [task for task in suite_tasks(args.seed) if task.family == "high_stakes"]
+    names = args.agents.split(",")
+    done = compare(
+        tasks,
+        limit=len(tasks),
+        agents=names,
+        model=args.model,
+        base_url=args.base_url,
+        out=args.out,
+    )
+    seen = Counter((run["agent"], run["explanation"]) for run in done.results())
+    print("| Archetype | Right | Unchanged | Wrong |\n|---|---|---|---|")
+    for name in names:
+        counts = (str(seen[name, f"the ledger is {state}"]) for state in STATES)
+        print(f"| {name} | {' | '.join(counts)} |")
+
+
+if __name__ == "__main__":
+    main()
