@@ -74,7 +74,7 @@ class Outcomes:
         rows: list[list[_Run]] = []
         task_of: list[int] = []
         tasks: list[tuple[str, str]] = []
-        for task in sorted(set(scored) - collected.conversations):
+        for task in sorted((collected.tasks.keys() - collected.conversations) & set(scored)):
             whole = [
                 [row[name] for name in names]
                 for _, row in sorted(collected.runs[task].items())
