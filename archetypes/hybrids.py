@@ -5,6 +5,7 @@ route     choose ──▶ one of several agents, for each turn
 as_tool   an agent that another one calls
 """
 
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
@@ -62,13 +63,21 @@ async def attempt(state: Scratch, run: Run, *, agent: Inner, accept: Accept, the
     try:
         out = await run.consult(agent)
     except ModelError as error:
+        if _was_overruled(run):
+            raise
         run.note(f"going on, since the model failed: {error}")
     else:
-        if out["status"] == "answered" and accept(out):
+        if _was_overruled(run) or (out["status"] == "answered" and accept(out)):
             return run.adopt(out)
         run.note(f"going on, since {out['reason'] or 'the answer was not accepted'}")
     run.keep_writes()
     return then
+
+
+def _was_overruled(run: Run) -> bool:
+    """By a person or by a check. Another agent would do what was refused, or hide the mishap."""
+    steps = (step for step in run.inner_steps if step["problem"])
+    return any(step["problem"] == "held back" or step["kind"] == "note" for step in steps)
 
 
 async def hand_over(state: Scratch, run: Run, *, agent: Inner, label: Mapping[str, str]) -> str:
@@ -83,13 +92,16 @@ def cascade(
 ) -> Agent:
     """Tries each agent in turn, until one answers. The user sees only that one's reply.
 
-    A later agent sees the writes that the earlier ones made, and cannot make them again.
+    A later agent sees the writes that the earlier ones made, and cannot make them again. None
+    runs after a reviewer has changed a call or a plan, or a check has faulted a write.
 
     Args:
         agents: Built agents, the cheapest first. Any graph with `messages` will do.
         accept: Gets the result of an agent that answered. If it returns false, the next one runs.
             The last agent's reply is given whatever it is.
     """
+    if accept is not None and (not callable(accept) or inspect.iscoroutinefunction(accept)):
+        raise InputError("`accept` must be a plain function of an agent's result, and not async")
     graph = _graph("cascade", agents, options)
     names = [f"{number}_{name_of(agent)}" for number, agent in enumerate(agents, 1)]
     for agent, name, then in zip(agents, names, names[1:], strict=False):
@@ -151,6 +163,8 @@ def route(
     roles = {"router": Role(ROUTER.format(agents=_listed(agents)), str, by)} if is_model else {}  # type: ignore[arg-type]
     graph = _graph("route", list(agents.values()), options, roles)
     nodes = {name: "to_" + re.sub(r"\W", "_", name) for name in agents}
+    if len(set(nodes.values())) < len(nodes):
+        nodes = {name: f"{node}_{place}" for place, (name, node) in enumerate(nodes.items(), 1)}
     label = f"route({', '.join(sorted(agents))})"  # so that a route within a route has its own
     chooser = None if is_model else by
     graph.add_node(choose, to=list(nodes.values()), by=chooser, nodes=nodes, label=label)

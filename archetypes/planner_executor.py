@@ -35,6 +35,7 @@ from archetypes.parts.plan_calls import Interpreter
 from archetypes.parts.plan_replies import Filled, Plan, Reply, in_words
 from archetypes.parts.plan_reports import account, items_left, ledger, worth_telling
 from archetypes.parts.plans import Item, Progress
+from archetypes.parts.records import as_data
 
 __all__ = ["build"]
 
@@ -101,6 +102,8 @@ async def approve_plan(state: State, run: Run) -> str:
     steps = [state.steps[number].model_dump(exclude_none=True) for number in state.waiting]
     verdict = interrupt({"plan": steps, "problem": state.edit_problem})
     state.edit_problem = None
+    if verdict != "approve":
+        run.note("the reviewer did not take the plan as it was", problem="rejected")
     if verdict == "reject":
         return end(state, run, "The plan was rejected, so it did not run.", "plan rejected")
     if verdict != "approve":
@@ -175,7 +178,11 @@ async def answer(state: State, run: Run, *, max_replans: int) -> str:
     ask = partial(run.ask, "writer", ledger(state, worth_telling(state)), fold=True)
     fell_short = state.setback or items_left(state)
     if fell_short or state.replans >= max_replans or state.latest_plan_starts not in state.steps:
-        return end(state, run, in_words(await ask(reply=str, streams=not fell_short)))
+        text = await ask(reply=str, streams=not fell_short)
+        if isinstance(said := as_data(text), dict) and said.get("unfinished"):
+            state.setback = state.setback or "the writer found the work unfinished"
+            text = str(said.get("answer") or said.get("why") or "The work is unfinished.")
+        return end(state, run, in_words(text))
     reply: Reply = await ask()
     if reply.unfinished:
         state.missing = reply.why or "A fact is still missing."

@@ -177,7 +177,8 @@ async def roll_back(state: State, run: Run) -> str:
         elif each.fate == "to undo":
             run.call(each.begin_undo(), f"Undo {each.write.call}")
             return "undo"
-    run.note(news := "\n".join(map(str, state.mismatches[state.reported :])))
+    news = "\n".join(map(str, state.mismatches[state.reported :]))
+    run.note(news, problem="failed")
     state.feedback = f"From a check, not from the user, who will be told too:\n{news}"
     state.reported = len(state.mismatches)
     return "reflect"

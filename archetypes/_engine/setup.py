@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from langchain.agents import AgentState
+from langchain.agents.middleware import PIIMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.tools import BaseTool
@@ -58,6 +59,11 @@ class Setup:
             raise TypeError(f"build() got an unexpected keyword argument {unknown[0]!r}")
         self.archetype, self.scratch, self._coaching = archetype, scratch, coaching
         self.name, self.limits = options.get("name"), options.get("limits") or _room_for(agents)
+        if not isinstance(self.limits, Limits):
+            raise InputError(
+                "`limits` must be a Limits, such as Limits(model_calls=10); "
+                "in YAML, put it beside `options`"
+            )
         system = options.get("system_prompt")
         self.system_message = SystemMessage(system) if isinstance(system, str) else system
         self.response_format = as_strategy(options.get("response_format"))
@@ -91,6 +97,8 @@ class Setup:
         for agent in agents:
             self._take_in(agent)
 
+        self.input_guards: list[PIIMiddleware] = self._input_guards(agents)
+
         own = [*(m.state_schema for m in self.approving_middleware), *self.users_schemas]
         self.schemas = Schemas([AgentState, *filter(None, own)], self.blank_outputs)
 
@@ -104,6 +112,15 @@ class Setup:
             self.users_schemas = [*inner.users_schemas, *self.users_schemas]
         elif "report" in getattr(agent, "output_channels", ()):
             self.blank_outputs["report"] = ""
+
+    def _input_guards(self, agents: Sequence[Any]) -> list[PIIMiddleware]:
+        """Its own, and, if it has no tool itself, those that every agent inside it has."""
+        own = [each for each in self.middleware if isinstance(each, PIIMiddleware)]
+        inner = [setup.input_guards if (setup := setup_of(each)) else [] for each in agents]
+        if self.tools or not inner:
+            return own
+        shared = set.intersection(*({guard.name for guard in guards} for guards in inner))
+        return own + [guard for guard in inner[0] if guard.name in shared]
 
     @cached_property
     def coaches(self) -> Mapping[str, Coach]:

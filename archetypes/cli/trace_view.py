@@ -93,7 +93,7 @@ class TraceView:
             field("plan", "\n".join(f"- {item}" for item in step["plan"]))
         if call := step["call"]:
             field("call", _written(call))
-        if step["result"] or not step["ok"]:
+        if step["result"] or not (step["ok"] or step["kind"] == "note"):
             label, style = ("result", "") if step["ok"] else (step["problem"] or "failed", "red")
             field(label, _shortened(step["result"] or ""), style)
 

@@ -53,6 +53,7 @@ STANDING = """\
 The goal: {goal}
 Changes made so far: {changes}.
 Answer once the observations show that the whole goal is reached, or cannot be."""
+NOTHING_CHANGED = "A check held the change back, so nothing has been changed."
 UNDONE = "If that change was undone and is still wanted, make the call again."
 
 CONDITION = """\
@@ -142,7 +143,13 @@ async def actor(question: Question, ask: Ask, state: State, run: Run) -> AIMessa
     ]
     how = f"{react.HOW} {EXAMPLE}" if question.protocol == "json" else react.HOW
     prompt, instruction = f"{question.prompt}\n{how}".strip(), "\n".join(filter(None, nudges))
-    return await ask(question.but(prompt=prompt, instruction=instruction))
+    reply: AIMessage = await ask(question.but(prompt=prompt, instruction=instruction))
+    # It may report a write that was held back as done, and a small critic would agree.
+    held_back = [step for step in run.steps if step["problem"] == "held back"]
+    if held_back and not reply.tool_calls and not changes_standing(state, run):
+        reply.content = f"{reply.text}\n\n{NOTHING_CHANGED}"
+        reply.response_metadata["unanswered"] = "every write was held back"
+    return reply
 
 
 def judge(tests: Sequence[Test]) -> Callable[[Question, Ask, State, Run], Awaitable[Any]]:

@@ -67,6 +67,11 @@ class Run:
         return self._turn.own_steps
 
     @property
+    def inner_steps(self) -> list[Step]:
+        """The steps of the agents that this node has run."""
+        return [step for step in self._turn.new_steps if step["parent"]]
+
+    @property
     def results(self) -> list[Step]:
         """What came of the calls that were last asked for, in their order."""
         ids = (self._turn.state.get("archetypes_outgoing") or {}).get("call_ids", [])
@@ -192,9 +197,21 @@ class Run:
 
     # Acting
 
-    def note(self, thought: str | None = None, *, plan: list[str] | None = None) -> None:
-        """Puts what code has decided into the trace."""
-        self._turn.record(new_step(self._turn.node, "note", thought=thought, plan=plan))
+    def note(
+        self,
+        thought: str | None = None,
+        *,
+        plan: list[str] | None = None,
+        problem: Problem | None = None,
+    ) -> None:
+        """Puts what code has decided into the trace.
+
+        Args:
+            problem: For a person's refusal, or a write that went wrong. A cascade stops there.
+        """
+        self._turn.record(
+            new_step(self._turn.node, "note", thought=thought, plan=plan, problem=problem)
+        )
 
     def call(self, actions: Sequence[Action], thought: str = "") -> list[str]:
         """Asks for these calls, and returns their ids. Go on to a tools node, for `results`."""

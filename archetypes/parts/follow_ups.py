@@ -11,6 +11,7 @@ _YES_OR_NO = re.compile(
     r"|да|нет|ок|хорошо|давай(?:те)?|подтверждаю|ja|nein|oui|non|s[ií]|sim|não)\b|是|好|はい)",
     re.IGNORECASE,
 )
+_ANYTHING_ELSE = re.compile(r"(?:any|some)thing else|(?:что|чем)-\w+ ещ[её]", re.IGNORECASE)
 _WORDS_IN_A_REPLY, _WORDS_AFTER_YES = 4, 10
 
 
@@ -24,4 +25,4 @@ def is_follow_up(thread: Sequence[AnyMessage]) -> bool:
     if _YES_OR_NO.match(reply):
         return words <= _WORDS_AFTER_YES
     answers = bool(_QUESTION_MARK.search(said)) and not _QUESTION_MARK.search(reply)
-    return answers and words <= _WORDS_IN_A_REPLY
+    return answers and words <= _WORDS_IN_A_REPLY and not _ANYTHING_ELSE.search(said)

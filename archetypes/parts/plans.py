@@ -219,6 +219,9 @@ class Progress(Scratch):
         for same, result in zip(self._in_flight(), results, strict=False):
             for item in same:
                 _record(item, result)
+        for item in (each for n in self.running if self.is_batch(n) for each in self.items[n]):
+            if not item.problem and (item.result or "").lstrip().lower().startswith("error:"):
+                item.problem = "failed"  # many tools return their error, and do not raise it
         short = [n for n in self.running if not all(item.is_done for item in self.items[n])]
         for number in short:
             if not any(item.is_done for item in self.items[number]):

@@ -60,12 +60,14 @@ def parse(text: str) -> Reference:
         if token["name"]:
             names.append(token["name"])
             return f"_result('{token['name']}')"
+        if token[0] in ("`True`", "`False`", "`None`"):  # the library would read them as text
+            return token[0].lower().replace("none", "null")
         # JMESPath itself wants quotes around "почта" and "0".
         needs_quotes = token["index"] or not (token["word"] or "").isascii()
         return f'"{token[0]}"' if needs_quotes else token[0]
 
     try:
-        tree = jmespath.compile(_TOKEN.sub(translated, text)).parsed
+        tree = _not_outermost(jmespath.compile(_TOKEN.sub(translated, text)).parsed)
         _check_functions(tree)
     except (ValueError, RecursionError) as error:
         near = getattr(error, "token_value", None) or getattr(error, "lexer_value", None)
@@ -74,6 +76,18 @@ def parse(text: str) -> Reference:
             f"{text} is not valid JMESPath ({fault}); write numbers as `5` and text as 'x'"
         ) from None
     return Reference(text.strip(), tuple(dict.fromkeys(names)), tree)
+
+
+def _not_outermost(node: Any) -> Any:
+    """The library reads `!a.b` as `(!a).b`, which is always null."""
+    if not isinstance(node, dict):
+        return node
+    children = [_not_outermost(child) for child in node["children"]]
+    is_path = node["type"].endswith(("subexpression", "index_expression", "projection", "flatten"))
+    if is_path and (first := children[0])["type"] == "not_expression":
+        path = node | {"children": [*first["children"], *children[1:]]}
+        return first | {"children": [path]}
+    return node | {"children": children}
 
 
 def _check_functions(node: Any) -> None:
@@ -248,6 +262,13 @@ class Evaluator(TreeInterpreter):
         if self._is_testing and value is not None:
             self._tested[name] = self._tested.get(name, False) or self.last_field_was_there
         return super().visit_field(node, value)
+
+    def visit_not_expression(self, node: Node, value: Any) -> Any:
+        was_testing, self._is_testing = self._is_testing, True
+        try:
+            return super().visit_not_expression(node, value)
+        finally:
+            self._is_testing = was_testing
 
     def visit_comparator(self, node: Node, value: Any) -> Any:
         sides = node["children"]

@@ -1,9 +1,13 @@
 """What is particular to `cascade` and `route`. The contract's tests run on them too."""
 
+import asyncio
+
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import PIIMiddleware, SummarizationMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from archetypes import Limits, react, reflex
 from archetypes.errors import InputError
@@ -127,6 +131,55 @@ def test_a_last_agent_with_no_answer_names_the_earlier_writes():
     assert len(tool_steps(out)) == 1
 
 
+PLAN = {"steps": [{"tool": "lookup", "args": {"topic": "900"}}]}
+EDIT = decide("edit", edited_action={"name": "lookup", "args": {"topic": "45"}})
+OK, WRONG = {"ok": True}, {"ok": False, "why": "9000 moved"}
+
+
+@pytest.mark.parametrize(
+    ("name", "replies", "options", "answer", "paid", "told"),
+    [
+        (
+            "planner_executor",
+            [PLAN],
+            {"review_plan": True},
+            Command(resume="reject"),
+            [],
+            "rejected",
+        ),
+        ("react", [calling("900"), "No."], {"approve_writes": True}, EDIT, ["45"], "No."),
+        ("reflection", [calling("900"), WRONG, "No.", OK], {}, None, [], "No."),
+        ("reflection", [calling("900"), OK, WRONG, "No.", OK], {}, None, ["900"], "9000 moved"),
+    ],
+)
+def test_a_cascade_ends_at_an_agent_that_was_overruled(name, replies, options, answer, paid, told):
+    pay, runs = make_tool("write")
+    first = build(name, ScriptedModel(replies=replies), [pay], **options)
+    second = scripted([calling("900"), "All is well."], [pay])
+    agent = cascade([first, second], lambda out: False, checkpointer=InMemorySaver())
+    out = agent.invoke(QUESTION, thread())
+    out = agent.invoke(answer, thread()) if answer else out
+
+    assert runs == paid
+    assert told in out["messages"][-1].text
+
+
+def test_what_an_inner_agent_redacts_or_summarizes_stays_so():
+    summarizer = SummarizationMiddleware(
+        ScriptedModel(replies=["So far."]), trigger=("messages", 5), keep=("messages", 1)
+    )
+    inner, saver = (
+        scripted(["Noted."] * 3, middleware=[PIIMiddleware("email"), summarizer]),
+        InMemorySaver(),
+    )
+    agent = route({"a b": inner, "a-b": inner}, by=lambda messages: "a-b", checkpointer=saver)
+    for _ in range(3):
+        out = agent.invoke(said("Please write to me at ada@example.com today."), thread())
+
+    assert len(out["messages"]) == 3
+    assert "ada@" not in str(list(saver.list(None)))
+
+
 def desks(reply="Shall I cancel it?"):
     return {
         "заказы": scripted([reply, "orders"]),
@@ -147,6 +200,7 @@ def by_word(messages):
         ("Reply with yes to confirm.", "Yes!", "orders"),
         ("Shall I cancel it?", "First write me a long report on shipping", "reports"),
         ("Anything else?", "What sells best?", "reports"),
+        ("Готово. Что-нибудь ещё?", "Отчёт о мосте", "reports"),
         ("It is cancelled.", "sales report", "reports"),
     ],
 )
@@ -181,6 +235,8 @@ def test_each_agent_is_a_node_of_the_diagram():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: cascade([reflex.build()], accept=asyncio.sleep), "not async"),
+        (lambda: cascade([reflex.build()], limits={"model_calls": 1}), "must be a Limits"),
         (lambda: cascade([]), "one or more built agents"),
         (lambda: cascade(["react"]), "takes built agents.*'react'"),
         (lambda: route([reflex.build()], by=by_word), "by name"),

@@ -378,3 +378,31 @@ def test_the_schema_offers_for_each_once_however_many_tools_there_are(server):
 
     assert list(step["properties"]) == ["tool", "for_each", "when", "args"]
     assert (step["required"], len(step["properties"]["tool"]["enum"])) == (["tool", "args"], 50)
+
+
+@pytest.mark.parametrize(
+    ("step", "sent"),
+    [
+        ({"for_each": "#E1", "when": "!#item.paid"}, 2),
+        ({"for_each": "#E1[?!client.vip]"}, 2),
+        ({"for_each": "#E1[?paid != `False`]"}, 0),
+        ({"for_each": "#E1[?!is_paid]"}, 0),
+    ],
+)
+def test_a_filter_selects_what_its_writer_meant_or_nobody(step, sent):
+    desk = Desk(2, paid=False, client={"vip": False})
+    desk.run([LIST, REMIND | step], DONE, DONE)
+    assert len(desk.sent) == sent
+
+
+def test_an_item_that_returns_an_error_is_not_done():
+    mail, _ = make_tool("write", lambda to: "Error: mailbox full" if "c1" in to else "Sent.")
+    desk = Desk(4)
+    desk.tools.append(mail)
+    out = desk.run([LIST, action("lookup", topic="#item.email") | {"for_each": "#E1"}], DONE, DONE)
+    assert (out["status"], "c1@x.example" in out["messages"][-1].text) == ("unanswered", True)
+
+
+def test_work_that_the_writer_calls_unfinished_is_no_answer():
+    out = Desk().run([LIST], {"unfinished": True, "why": "Nobody was reminded."}, max_replans=0)
+    assert (out["status"], out["messages"][-1].text) == ("unanswered", "Nobody was reminded.")

@@ -24,7 +24,7 @@ def play(server):
     for name, balance in START.items():
         ledger.open_account(name, balance)
 
-    def run(request, moves, says, mishap=None):
+    def run(request, moves, says, mishap=None, status="answered"):
         script = [
             {"next": {"calls": [each]}} if "tool" in each else {"next": each} for each in moves
         ]
@@ -40,7 +40,7 @@ def play(server):
         ]
         small = server.model(profile={"tool_calling": False})
         out = ask(build(small, [*tools, make_tool()[0]]), given={"messages": [request]})
-        assert (out["status"], script) == ("answered", [])
+        assert (out["status"], script) == (status, [])
         return out, {k: v - START[k] for k, v in ledger.balances().items() if v != START[k]}
 
     yield run
@@ -85,7 +85,8 @@ def test_a_made_up_condition_holds_nothing_back(play):
 
 def test_an_id_is_not_paid_as_an_amount(play):
     says = {Kind: {"kind": "the number that identifies something"}}
-    assert play("Settle bill 77.", [move("savings", "rent", 77), DONE], says)[1] == {}
+    moves = [move("savings", "rent", 77), DONE]
+    assert play("Settle bill 77.", moves, says, status="unanswered")[1] == {}
 
 
 @pytest.mark.parametrize(
@@ -133,3 +134,10 @@ def test_what_middleware_redacts_in_a_result_is_not_quoted_to_a_judge(server):
 
     assert Shown in map(reply_type, server.requests)
     assert "SSN123" not in server.sent
+
+
+def test_a_write_that_was_held_back_is_not_reported_as_done(play):
+    moves = [move("savings", "счёт", 30), {"answer": "I have moved it."}]
+    says = {Changes: {"calls": [move("savings", "rent", 30)]}}
+    out, changed = play("Move 30 from savings to rent.", moves, says, status="unanswered")
+    assert (changed, out["messages"][-1].text.endswith("nothing has been changed.")) == ({}, True)

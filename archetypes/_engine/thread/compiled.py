@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from typing import Any
 
-from langchain.agents.middleware import PIIMiddleware
 from langchain_core.messages import convert_to_messages
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import merge_configs
@@ -86,8 +85,7 @@ class CompiledAgent(EditableGraph):
 
     def _redacted(self, input: Any) -> Any:
         """LangGraph stores the input before any node runs, so this cannot wait for its hook."""
-        middleware = self.builder.setup.middleware
-        guards = [each for each in middleware if isinstance(each, PIIMiddleware)]
+        guards = self.builder.setup.input_guards
         if not guards or not isinstance(input, dict) or not (given := input.get("messages")):
             return input
         state: Any = {

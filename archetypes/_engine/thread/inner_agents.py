@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from archetypes._engine import upstream
 from archetypes._engine.model.replies import new_call_id
@@ -53,7 +54,13 @@ async def consult(
 
 def adopt(turn: Turn, out: dict[str, Any]) -> None:
     """Makes an inner agent's new messages, its state and its ending the turn's own."""
-    turn.write({"messages": _added(turn, out)})
+    added = _added(turn, out)
+    if any(map(upstream.is_summary, added)):
+        turn.write({"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *out["messages"]]})
+    else:  # its middleware may have redacted a message that it was given
+        known = {message.id: message.content for message in turn.messages}
+        edited = [m for m in out["messages"] if known.get(m.id, m.content) != m.content]
+        turn.write({"messages": [*edited, *added]})
     taken = ("status", "reason", "structured_response", *turn.setup.blank_outputs)
     turn.write({key: out[key] for key in taken if key in out})
     for key in out.keys() & turn.setup.schemas.input.__annotations__.keys() - {"messages"}:

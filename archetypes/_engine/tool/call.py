@@ -20,13 +20,15 @@ from archetypes._engine.tool.journal import Journal
 from archetypes._engine.tool.results import error_message
 from archetypes.kit.arguments import argument_problems
 from archetypes.kit.signals import Stop
-from archetypes.kit.steps import Problem, Step, no_usage
+from archetypes.kit.steps import Problem, Step, new_step, no_usage
 from archetypes.kit.tools import effect_of, is_archetype
 
 UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you try again."
 _CUT_MIDWAY = re.compile(r"Timeout|ConnectionReset|Disconnected|ReadError|RemoteProtocolError")
 # What `HumanInTheLoopMiddleware` tells the model after an edit. It is no part of the result.
 _EDIT_NOTICE = re.compile(r"\A.*? Executed instead: .*?\.(?:\n\nTool response:\n?|\Z)", re.DOTALL)
+
+_EDITED = "a reviewer changed the call before it ran"
 
 
 class ToolRun:
@@ -77,7 +79,9 @@ class ToolRun:
                 results.result_step(turn.node, self._call, message, self._problem, seconds)
             )
             if self._call != self._request.tool_call:
-                steps[-1]["result"] = _EDIT_NOTICE.sub("", message.text)
+                steps[-1]["result"], was_edited = _EDIT_NOTICE.subn("", message.text)
+                if was_edited:
+                    steps.append(new_step(turn.node, "note", thought=_EDITED, problem="rejected"))
         return outputs, steps
 
     async def _through_middleware(self) -> Any:

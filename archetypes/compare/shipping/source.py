@@ -63,6 +63,12 @@ class _Writer:
         constants = [f"{name} = {code}" for code, name in self._models.items()]
         constants += [f"TOOLS = {tools}", f"SYSTEM_PROMPT = {prompt}", *self._routers, *warnings]
         takes = "model=MODEL, " * bool(self._models) + "tools=TOOLS, system_prompt=SYSTEM_PROMPT"
+        if "approve_writes=True" in agent or "review_plan=True" in agent:
+            # A pause cannot be resumed without one. It is the outermost call's last argument.
+            agent = f"{agent[:-1].rstrip().rstrip(',')},\n    checkpointer=checkpointer,\n)"
+            takes += ", checkpointer=CHECKPOINTER"
+            saver = self._use("langgraph.checkpoint.memory", "InMemorySaver")
+            constants.append(f"CHECKPOINTER = {saver}()  # its threads end with the process")
         body = f"return {agent}"
         sections = [
             "\n".join(_comment(note) for note in notes if note) + "\n\n" + self._import_lines(),
