@@ -14,8 +14,10 @@ from archetypes.compare import compare, ship
 from archetypes.errors import InputError
 from archetypes.hybrids import Router
 from benchmarks import live_router
+from tests.support.agents import thread
 from tests.support.comparing import TASKS, fresh_shop
 from tests.support.pages import ROOT, any_role
+from tests.support.scripts import decide
 from tests.support.server import KEY, Reply, call
 
 PROMPT = "Будь краток. \"\"\" \\n {x} '''\nimport os\u2028" + "и точен " * 20
@@ -186,3 +188,14 @@ def test_the_live_benchmark_goes_on_where_it_stopped(users_folder, server, capsy
     printed = capsys.readouterr().out
     assert "1 already done" in printed and re.search(r"live, seed 1 +2 .*\nestimate +30", printed)
     assert "count as 0: 0" in printed
+
+
+def test_a_shipped_agent_that_asks_for_approval_can_be_resumed(run, server):
+    server.brain = looks_up
+    Path("pay.py").write_text('def lookup(topic: str) -> str:\n    "Pay."\n    return "Paid."\n')
+    entry = {"archetype": "react", "options": {"approve_writes": True}}
+    run(agents=[entry], tools="pay.py:lookup", allow_writes=True)
+    ship("out")
+    agent = runpy.run_path("agent.py")["agent"]
+    assert "__interrupt__" in agent.invoke({"messages": ["Pay."]}, thread())
+    assert agent.invoke(decide("approve"), thread())["status"] == "answered"
