@@ -46,10 +46,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, required=True, help="goes on from what it holds")
     parser.add_argument("--limit", type=count, metavar="N", help="the first N rows of each file")
     parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="rows at a time")
+    parser.add_argument("--files", nargs="+", choices=CATEGORIES, default=CATEGORIES)
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
 
-    files = {name: read_tasks(args.folder / f"BFCL_v4_{name}.json") for name in CATEGORIES}
+    files = {name: read_tasks(args.folder / f"BFCL_v4_{name}.json") for name in args.files}
     saved, model = Saved(args.out), options.model_from(args)
 
     def key(task: Task) -> str:
