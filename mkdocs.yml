@@ -24,7 +24,7 @@ extra:
   results: !ENV [ARCHETYPES_SITE_RESULTS, benchmarks/results]
   measured:  # what the pages must say of those results; delete what a new run makes untrue
     notice: >-
-      The real-model runs and scores on this page are from release 0.1.0. With a small model, ReAct, the
+      The real-model runs and scores on this page are from release 0.1.0, unless marked as today's. With a small model, ReAct, the
       planner and self-ask send nearly the same requests today. Reflection and deep research have been
       rebuilt, so their figures say nothing about today's versions.
     rebuilt: [reflection, deep_research]

@@ -147,8 +147,10 @@ def parallel_research() -> Row:
 
     def think(request: dict[str, Any]) -> Any:
         time.sleep(LATENCY)
-        roles.append(request["response_format"]["json_schema"]["name"])
-        return {"subtopics": subtopics} if len(roles) == 1 else brain()(request)
+        kind = request["response_format"]["json_schema"]["name"]
+        roles.append("Gaps" if kind == "Plan" and roles else kind)
+        plans = {"Plan": {"subtopics": subtopics}, "Gaps": {"subtopics": []}}
+        return plans.get(roles[-1]) or brain()(request)
 
     with closing(Server()) as server:
         server.brain = think
