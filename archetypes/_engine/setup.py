@@ -116,7 +116,9 @@ class Setup:
     def _input_guards(self, agents: Sequence[Any]) -> list[PIIMiddleware]:
         """Its own, and, if it has no tool itself, those that every agent inside it has."""
         own = [each for each in self.middleware if isinstance(each, PIIMiddleware)]
-        inner = [setup.input_guards if (setup := setup_of(each)) else [] for each in agents]
+        inner: list[list[PIIMiddleware]] = [
+            setup.input_guards if (setup := setup_of(each)) else [] for each in agents
+        ]
         if self.tools or not inner:
             return own
         shared = set.intersection(*({guard.name for guard in guards} for guards in inner))

@@ -11,6 +11,8 @@ def times_seen(run: Run, calls: Iterable[Mapping[str, Any] | None]) -> int:
     steps = run.steps
 
     def count(name: str, args: Any) -> int:
+        if not any((made := step["call"]) and made["args"] == args for step in steps):
+            return 0
         results: list[str | None] = []
         for step in reversed(steps):
             if not (made := step["call"]):

@@ -37,7 +37,7 @@ class Server:
     def recall(self, keys: list[Any]) -> ThreadMemory:
         """A copy, since two threads with no id may begin alike and then part."""
         known = (self._threads.get(key) for key in reversed(keys))
-        return deepcopy(next(filter(None, known), ThreadMemory()))
+        return next(map(deepcopy, filter(None, known)), None) or ThreadMemory()
 
     def learn(
         self, thread: Any, memory: ThreadMemory, given_up: dict[Feature, bool], worked: set[Feature]

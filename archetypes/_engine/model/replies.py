@@ -134,8 +134,9 @@ def continued(paused: AIMessage, rest: AIMessage) -> AIMessage:
 
 
 def check_complete(reply: AIMessage) -> None:
+    ended_by = endings(reply)
     for problem, reasons in _BAD_ENDINGS.items():
-        if endings(reply).intersection(reasons.split()):
+        if ended_by.intersection(reasons.split()):
             raise Unusable(problem)
     if not can_be_sent(reply.tool_calls):
         raise Unusable("its arguments hold NaN or half of a character, so nothing ran")

@@ -130,9 +130,10 @@ def _as_real_messages(
     request: Request, model: BaseChatModel, messages: list[AnyMessage], avoid: Collection[Feature]
 ) -> list[AnyMessage]:
     messages = [HumanMessage(m.content) if m.type == "chat" else m for m in messages]
-    if any(map(history.has_thinking, messages)) and not request.may_use("thinking", avoid):
+    with_blocks = [message for message in messages if not isinstance(message.content, str)]
+    if any(map(history.has_thinking, with_blocks)) and not request.may_use("thinking", avoid):
         messages = history.bare(messages)
-    if not clients.takes_images_in_results(model):
+    if with_blocks and not clients.takes_images_in_results(model):
         messages = history.with_media_from_user(messages)
     if kind_of(model) == clients.BEDROCK:
         messages = history.opened(messages)

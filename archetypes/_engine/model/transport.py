@@ -9,8 +9,8 @@ from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.messages.ai import UsageMetadata
-from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._engine.concurrency import sleep
@@ -160,8 +160,17 @@ async def _invoke(
     turn: Turn, role: str, request: Request, watcher: StreamWatcher, shown: bool
 ) -> AIMessage:
     tags = [] if shown else [TAG_NOSTREAM]
-    extra = RunnableConfig(callbacks=[watcher], tags=tags, metadata={"role": role})
-    config = merge_configs(ensure_config(), extra)
+    # The rest is inherited. `merge_configs` would copy the node's whole config three times.
+    node = var_child_runnable_config.get() or {}
+    callbacks = node.get("callbacks") or []
+    if isinstance(callbacks, list):
+        callbacks = [*callbacks, watcher]
+    else:
+        (callbacks := callbacks.copy()).add_handler(watcher)
+    metadata = {**node.get("metadata", {}), "role": role}
+    config = RunnableConfig(
+        callbacks=callbacks, tags=[*node.get("tags", ()), *tags], metadata=metadata
+    )
     token = watching.set(watcher)
     try:
         if turn.is_async:

@@ -19,7 +19,12 @@ def aside(text: str) -> ChatMessage:
 
 def thread_for(turn: Turn, role: str, prompt: Prompt) -> list[AnyMessage]:
     chars = turn.setup.limits.result_chars
-    thread = [for_a_model(_as_sent(m), chars) if m.type == "tool" else m for m in turn.messages]
+    thread = [
+        for_a_model(_as_sent(m), chars)
+        if m.type == "tool" and not (isinstance(m.content, str) and len(m.content) <= chars)
+        else m
+        for m in turn.messages
+    ]
     if prompt.results is not None:
         thread = history.with_only(thread, prompt.results)
     if prompt.tools == "native" and (told := turn.state.get("archetypes_asides", {}).get(role)):
