@@ -16,6 +16,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):  # likewise under nohup
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # Each model client would read the certificates anew, which takes longer than most tests.
 ssl.create_default_context = cache(ssl.create_default_context)
 gc.set_threshold(50_000)  # as the command does

@@ -19,5 +19,10 @@ def test_compare_runs_every_contestant_on_a_server(server, tmp_path):
     agents = json.loads((tmp_path / "out/summary.json").read_text())["agents"]
     assert list(agents) == [*ALL, "direct", "retrieve_once", "create_agent"]
     assert {(agent["runs"], agent["errors"]) for agent in agents.values()} == {(40, 0)}
-    assert all(agents[name]["tool_calls"] == 1 for name in ALL[1:])
+    runs = map(json.loads, (tmp_path / "out/results.jsonl").read_bytes().splitlines())
+    # Two families have tools of their own, and no search.
+    searching = (
+        r for r in runs if r["agent"] in ALL[1:] and r["family"] not in ("policy", "batches")
+    )
+    assert [run["usage"]["tool_calls"] for run in searching] == [1] * 150
     assert "deep_research" in (tmp_path / "out/report.html").read_text()
