@@ -14,7 +14,14 @@ from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.comparison import Comparison, publish
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.redaction import redact
-from archetypes.compare.results import RECORD, SCORING, Result, ResultStore, read_record
+from archetypes.compare.results import (
+    RECORD,
+    SCORING,
+    Result,
+    ResultStore,
+    read_record,
+    reading_records,
+)
 from archetypes.compare.running.grading import has_lost_text, hidden, priced, scored, scoring_row
 from archetypes.compare.running.plan import load_tasks, scorer_name
 from archetypes.compare.running.rescoring import Rescoring, respecified
@@ -97,17 +104,11 @@ def rebuild(
 
 
 def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
-    try:
+    with reading_records(folder):
         record = read_record(folder)
         with (folder / SCORING).open("rb") as lines:
             rows = {row["id"]: row for row in map(json.loads, lines)}
         return record, rows
-    except InputError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(
-            f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to repair it"
-        ) from None
 
 
 def _named_scorer(settings: dict[str, Any]) -> str | None:

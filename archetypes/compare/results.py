@@ -218,6 +218,19 @@ class ResultStore:
             file.writelines(map(_line, rows))
 
 
+@contextmanager
+def reading_records(folder: Path) -> Iterator[None]:
+    """Names the damaged files, whatever error their contents lead to."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(
+            f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to repair it"
+        ) from None
+
+
 def read_record(folder: Path) -> dict[str, Any]:
     """The content of `comparison.json`."""
     if not (folder / RECORD).is_file():

@@ -99,11 +99,15 @@ def _bedrock_code(error: BaseException) -> str:
 
 def retry_after(error: BaseException) -> float | None:
     """The seconds that the server asked to wait."""
+    return wait_in_headers(error) or getattr(error, "retry_after", None)
+
+
+def wait_in_headers(error: BaseException) -> float | None:
     headers: Any = getattr(getattr(error, "response", None), "headers", None) or {}
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.001, float(headers[name]) * unit)
-    return getattr(error, "retry_after", None)
+    return None
 
 
 def is_overflow(error: Exception) -> bool:

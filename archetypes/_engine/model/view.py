@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from langchain.agents.middleware import ModelRequest
-from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ChatMessage
 
 from archetypes._engine.model import history
 from archetypes._engine.model.folding import folded
 from archetypes._engine.model.request import Prompt
 from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool.results import for_a_model, text_of
+from archetypes._engine.tool.results import for_a_model
 
 
 def aside(text: str) -> ChatMessage:
@@ -19,23 +19,12 @@ def aside(text: str) -> ChatMessage:
 
 def thread_for(turn: Turn, role: str, prompt: Prompt) -> list[AnyMessage]:
     chars = turn.setup.limits.result_chars
-    thread = [
-        for_a_model(_as_sent(m), chars)
-        if m.type == "tool" and not (isinstance(m.content, str) and len(m.content) <= chars)
-        else m
-        for m in turn.messages
-    ]
+    thread = [for_a_model(m, chars) if m.type == "tool" else m for m in turn.messages]
     if prompt.results is not None:
         thread = history.with_only(thread, prompt.results)
     if prompt.tools == "native" and (told := turn.state.get("archetypes_asides", {}).get(role)):
         thread = [each for m in thread for each in (m, *map(_message, told.get(m.id, ())))]
     return history.paired(thread)
-
-
-def _as_sent(result: ToolMessage) -> ToolMessage:
-    """A tool's list of strings is data. As content blocks, it is refused or run together."""
-    is_list = isinstance(result.content, list) and all(isinstance(b, str) for b in result.content)
-    return result.model_copy(update={"content": text_of(result)}) if is_list else result
 
 
 def keep_asides(turn: Turn, role: str, tail: Sequence[AnyMessage]) -> None:

@@ -43,8 +43,11 @@ def result_step(
 
 def text_of(result: ToolMessage) -> str:
     """LangChain takes a tool's list of strings for content blocks, and runs them together."""
-    is_list = isinstance(result.content, list) and all(isinstance(b, str) for b in result.content)
-    return to_json(result.content) if is_list else str(result.text)
+    return to_json(result.content) if _is_list_of_strings(result) else str(result.text)
+
+
+def _is_list_of_strings(result: ToolMessage) -> bool:
+    return isinstance(result.content, list) and all(isinstance(b, str) for b in result.content)
 
 
 def is_data(result: ToolMessage, chars: int) -> bool:
@@ -54,9 +57,13 @@ def is_data(result: ToolMessage, chars: int) -> bool:
 
 
 def for_a_model(result: ToolMessage, chars: int) -> ToolMessage:
-    """Cuts a result that was stored whole."""
-    is_short = isinstance(result.content, str) and len(result.content) <= chars
-    if is_short or len(text := text_of(result)) <= chars or is_cut(text):
+    """Cuts a result that was stored whole. A list of strings goes as JSON, or it is refused."""
+    if isinstance(result.content, str) and len(result.content) <= chars:
+        return result
+    text = text_of(result)
+    if _is_list_of_strings(result):
+        result = result.model_copy(update={"content": text})
+    if len(text) <= chars or is_cut(text):
         return result
     make_safe(result := result.model_copy(), chars)
     return result

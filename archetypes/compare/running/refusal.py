@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import wait
-from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.exceptions import (
     ModelAuthenticationError,
@@ -17,7 +16,7 @@ from langchain_core.exceptions import (
 from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.loading import one_line
-from archetypes.models.servers import model_error, status_of
+from archetypes.models.servers import model_error, status_of, wait_in_headers
 from archetypes.secrets import scrub
 
 _KINDS = (ModelAuthenticationError, ModelNotFoundError, ModelPermissionDeniedError)
@@ -78,7 +77,7 @@ def _trouble(who: str, error: BaseException, said: str) -> Trouble:
         return Trouble(f"{who} has no credit left: {said}. Add credit")
     if _is_rate_limit(error):
         cause = f"{who} is over its rate limit: {said}. Wait, or raise the limit"
-        return Trouble(cause, passes=True, wait=_retry_after(error))
+        return Trouble(cause, passes=True, wait=wait_in_headers(error))
     advice = "Check the key, the model's name and the URL"
     return Trouble(f"{who} cannot be used: {said}. {advice}", is_error=True)
 
@@ -97,11 +96,3 @@ def _is_refusal(error: BaseException) -> bool:
         or status_of(error) in (401, 403, 404)
         or (status_of(error) == 400 and bool(_AS_BAD_REQUEST.search(str(error))))
     )
-
-
-def _retry_after(error: BaseException) -> float | None:
-    headers: Any = getattr(getattr(error, "response", None), "headers", None) or {}
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            return max(0.001, float(headers[name]) * unit)
-    return None

@@ -9,7 +9,7 @@ from archetypes.compare.analysis.hybrids.estimates import KINDS, described
 from archetypes.compare.analysis.summary import Analysis, analyze
 from archetypes.compare.analysis.wording import count, show
 from archetypes.compare.atomic import replacing
-from archetypes.compare.results import RECORD, SCORING, ResultStore, read_record
+from archetypes.compare.results import SCORING, ResultStore, read_record, reading_records
 from archetypes.compare.shipping import recipes
 from archetypes.compare.shipping.source import Module, module_for
 from archetypes.errors import InputError
@@ -60,19 +60,13 @@ def module_of(
     agent: str | None = None,
     stem: str = "agent",
 ) -> Module:
-    try:
+    with reading_records(folder):
         if not (shared := record.get("recipes")):
             from archetypes.compare.shipping.older_folders import recipes_of
 
             shared = recipes_of(record["settings"], folder / SCORING)
         recipe, about = _chosen(shared["contestants"], found, agent)
         return module_for(recipe, shared, about, stem)
-    except InputError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(
-            f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to repair it"
-        ) from None
 
 
 def _chosen(
