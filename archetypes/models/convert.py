@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import safe_open
 
 from archetypes.errors import InputError
+from archetypes.models.hub import progress_bar
 from archetypes.models.q4k import BLOCK, quantize_q4k
 
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
@@ -100,10 +101,15 @@ def _pre_tokenizer_steps(tokenizer: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _tensors(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
-    for shard in sorted(folder.glob("*.safetensors")):
-        with safe_open(shard, framework="numpy") as tensors:
-            for name in tensors.keys():  # noqa: SIM118  (not a dict)
-                yield name, tensors.get_tensor(name)
+    """Shows how far the caller has got with them."""
+    shards = sorted(folder.glob("*.safetensors"))
+    with progress_bar() as bar:
+        whole = bar.add_task("", total=sum(shard.stat().st_size for shard in shards))
+        for shard in shards:
+            with safe_open(shard, framework="numpy") as tensors:
+                for name in tensors.keys():  # noqa: SIM118  (not a dict)
+                    yield name, (weights := tensors.get_tensor(name))
+                    bar.advance(whole, weights.nbytes)
 
 
 def _interleave_rope(weights: np.ndarray, heads: int) -> np.ndarray:

@@ -39,15 +39,20 @@ def list_files(repo: str) -> dict[str, int]:
     return {f.rfilename: f.size or 0 for f in files if re.fullmatch(r"\w[\w.+ -]*", f.rfilename)}
 
 
+def progress_bar() -> progress.Progress:
+    """Of bytes. It is drawn only in a terminal, and leaves nothing behind."""
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(24), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    return progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_interactive
+    )
+
+
 def download(repo: str, sizes: Mapping[str, int], folder: Path) -> None:
     """Fetch the files that neither `folder` nor Hugging Face's own cache has."""
     size = f": {decimal(sum(sizes.values()))}" if all(sizes.values()) else ""
     print(f"Downloading {repo}{size}, into {folder.parent}", file=sys.stderr)
-    console = Console(stderr=True)
-    columns = (progress.BarColumn(24), progress.DownloadColumn(), progress.TimeRemainingColumn())
-    bar = progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_interactive
-    )
+    bar = progress_bar()
     whole, done = bar.add_task("", total=sum(sizes.values()) or None), 0
 
     class Reporter(tqdm):
