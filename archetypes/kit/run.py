@@ -113,6 +113,12 @@ class Run:
         call_id = result["call"]["id"] if result["call"] else ""
         return self._turn.shown_results.get(call_id, result["result"] or "")
 
+    @property
+    def question_as_shown(self) -> str:
+        """The question as this node's last request held it. Quote a part of it only from this."""
+        shown = self._turn.shown_question
+        return self.question if shown is None else shown
+
     def validate(self, decision: type[D], data: Any) -> D:
         """Checks a decision that did not come from a model, or raises `Unusable`."""
         return typed.validate(decision, data, forms.context_for(self._turn, self.tools))

@@ -49,8 +49,10 @@ def as_middleware_left_it(
     """An instruction may quote a message that middleware has just redacted, or removed."""
     edits: list[tuple[str, str]] = []
     said = [m for m in request.messages if m.type == "human"]
+    turn.shown_question = None
     if (asked := turn.question) and said and not any(asked.text in m.text for m in said):
-        edits.append((asked.text, next((m for m in said if m.id == asked.id), said[-1]).text))
+        turn.shown_question = next((m for m in said if m.id == asked.id), said[-1]).text
+        edits.append((asked.text, turn.shown_question))
     shown = {m.tool_call_id: str(m.text) for m in request.messages if m.type == "tool"}
     recent = {id(message) for message in history.this_turn(given)}
     for result in (m for m in given if m.type == "tool"):

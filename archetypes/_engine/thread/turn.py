@@ -50,6 +50,7 @@ class Turn(Writes):
         self.outgoing: AIMessage | None = None  # what this node has added to the thread
         self.unreviewed: list[AIMessage] = []  # replies that `after_model` has yet to see
         self.shown_results: dict[str, str] = {}  # by call, as middleware last let a model see them
+        self.shown_question: str | None = None  # likewise, if middleware changed it
         self.response_format: Any = setup.response_format  # as middleware last asked for it
         self._inner_usage = no_usage()
         self._inner_agents: set[str] = set()

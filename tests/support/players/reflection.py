@@ -1,10 +1,11 @@
-from archetypes.coaching.reflection import Changes, Condition, Kind, Shown
+from archetypes.coaching.objections import Amount, AmountAndChange, Changes, Orders, Shown
 from archetypes.reflection import Check
 
 PLAYS = {
     Check: lambda scene: {"why": "It did that.", "ok": True},
-    Condition: lambda scene: {"condition": None, "bound": None},
+    Amount: lambda scene: {"now": None},
+    AmountAndChange: lambda scene: {"now": None},
     Changes: lambda scene: {"facts": "It was asked for.", "calls": [scene.action]},
-    Kind: lambda scene: {"kind": "a quantity or an amount"},
+    Orders: lambda scene: {"orders": []},
     Shown: lambda scene: {"shown": None},
 }
