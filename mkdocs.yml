@@ -1,7 +1,7 @@
 site_name: agent-archetypes
 site_description: Six agent architectures, each a drop-in for create_agent
 strict: true
-hooks: [docs/hooks/fill_pages.py, docs/hooks/fill_reference.py, docs/hooks/label_figures.py]
+hooks: [docs/hooks/fill_pages.py, docs/hooks/fill_reference.py]
 plugins:
   - search
   - mkdocstrings:

@@ -1,6 +1,6 @@
 """How often ReAct and reflection leave the ledger wrong, on the suite's high-stakes tasks.
 
-    python -m benchmarks.high_stakes --out DIR [--seed 1] [--model local] [--base-url URL]
+    python -m benchmarks.high_stakes --out DIR [--seeds 0 2] [--model local] [--base-url URL]
 
 The same command goes on where it stopped, while the package's code is unchanged.
 """
@@ -18,27 +18,29 @@ STATES = ("in the right state", "unchanged", "in a wrong state")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 2])
     parser.add_argument("--agents", default="react,reflection")
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
     args = parser.parse_args()
 
-    tasks = [task for task in suite_tasks(args.seed) if task.family == "high_stakes"]
     names = args.agents.split(",")
-    done = compare(
-        tasks,
-        limit=len(tasks),
-        agents=names,
-        model=args.model,
-        base_url=args.base_url,
-        out=args.out,
-    )
-    seen = Counter((run["agent"], run["explanation"]) for run in done.results())
-    print("| Archetype | Right | Unchanged | Wrong |\n|---|---|---|---|")
-    for name in names:
-        counts = (str(seen[name, f"the ledger is {state}"]) for state in STATES)
-        print(f"| {name} | {' | '.join(counts)} |")
+    rows = []
+    for seed in args.seeds:
+        tasks = [task for task in suite_tasks(seed) if task.family == "high_stakes"]
+        done = compare(
+            tasks,
+            limit=len(tasks),
+            agents=names,
+            model=args.model,
+            base_url=args.base_url,
+            out=args.out / f"seed-{seed}",
+        )
+        seen = Counter((run["agent"], run["explanation"]) for run in done.results())
+        for name in names:
+            counts = (str(seen[name, f"the ledger is {state}"]) for state in STATES)
+            rows.append(f"| {name}, seed {seed} | {' | '.join(counts)} |")
+    print("| Archetype | Right | Unchanged | Wrong |\n|---|---|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def on_page_content(html: str, page: Page, files: Files, **_: object) -> str:
     if _published.notice and context.name not in _published.rebuilt:
         notice = context.render("notice")
         html = _placeholder(RECORDED).sub(lambda found: f"{notice}\n{found[0]}", html, count=1)
-    return _filled(tables.labelled(html), {**HTML, **RECORDED}, context)
+    return tables.labelled(_filled(html, {**HTML, **RECORDED}, context))
 
 
 def _placeholder(parts: Parts) -> re.Pattern[str]:

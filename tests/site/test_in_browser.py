@@ -43,6 +43,20 @@ FAULTS = """(svg) => {
   }
   return faults;
 }"""
+# The header of each table that scrolls sideways, spills out of a cell, or has a cell with no name.
+UNREADABLE = """() => {
+  document.querySelectorAll("article [hidden]").forEach((each) => (each.hidden = false));
+  document.querySelectorAll("details").forEach((each) => (each.open = true));
+  const spills = (box) => box.scrollWidth > box.clientWidth + 1;
+  const scrolls = (box) => box.tagName !== "ARTICLE" && (spills(box) || scrolls(box.parentElement));
+  const named = (cell) => /^".*\\p{L}/u.test(getComputedStyle(cell, "::before").content);
+  return [...document.querySelectorAll("article table")].filter((table) => {
+    const cells = [...table.querySelectorAll("td")].filter((cell) => cell.checkVisibility());
+    const nameless = !table.tHead.checkVisibility()
+      && !cells.filter((cell) => cell.cellIndex > 0).every(named);
+    return !cells.length || scrolls(table) || cells.some(spills) || nameless;
+  }).map((table) => table.tHead.textContent.trim().replace(/\\s+/g, " "));
+}"""
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -239,3 +253,30 @@ def test_six_traces_stand_beside_a_whole_report(new_page):
     page.locator("iframe").scroll_into_view_if_needed()
     summary = json.loads((RESULTS / "suite/summary.json").read_bytes())
     expect(page.frame_locator("iframe").locator(".task")).to_have_count(summary["tasks"])
+
+
+def test_every_table_fits_a_phone_and_names_its_cells(built, new_page):
+    pages = [
+        f"{file.parent.relative_to(built)}/"
+        for file in sorted(built.rglob("index.html"))
+        if re.search(r"<table\b", file.read_text("utf-8"))
+    ]
+    assert {"results/", "choose/", "archetypes/react/"} < set(pages)
+    page, unreadable = new_page(viewport={"width": 390, "height": 800}), {}
+    for path in pages:
+        page.goto(path)
+        if tables := page.evaluate(UNREADABLE):
+            unreadable[path] = tables
+    assert unreadable == {}
+
+
+def test_a_cards_figures_have_the_names_of_their_columns(new_page):
+    page = new_page(viewport={"width": 390, "height": 800})
+    page.goto("results/")
+    table = page.locator(".matrix").first
+    headers = table.locator("thead th").evaluate_all(
+        "all => all.map((th) => th.firstChild.textContent)"
+    )
+    last_row = table.locator("tbody tr").last.locator("td")
+    names = [cell.get_attribute("data-label").splitlines()[0] for cell in last_row.all()]
+    assert names == headers[1:]
