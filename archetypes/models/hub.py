@@ -48,10 +48,13 @@ def progress_bar() -> progress.Progress:
     )
 
 
+def announce(repo: str, sizes: Mapping[str, int], folder: Path) -> None:
+    size = f": {decimal(sum(sizes.values()))}" if all(sizes.values()) else ""
+    print(f"Downloading {repo}{size}, into {folder}", file=sys.stderr)
+
+
 def download(repo: str, sizes: Mapping[str, int], folder: Path) -> None:
     """Fetch the files that neither `folder` nor Hugging Face's own cache has."""
-    size = f": {decimal(sum(sizes.values()))}" if all(sizes.values()) else ""
-    print(f"Downloading {repo}{size}, into {folder.parent}", file=sys.stderr)
     bar = progress_bar()
     whole, done = bar.add_task("", total=sum(sizes.values()) or None), 0
 

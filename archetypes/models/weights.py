@@ -80,11 +80,14 @@ def _from_hub(repo: str) -> Path:
 def _fetch(repo: str, target: Path) -> None:
     sizes, downloads = hub.list_files(repo), target.with_suffix(".download")
     if name := _best_gguf(list(sizes)):
-        hub.download(repo, {name: sizes[name]}, downloads)
+        chosen = {name: sizes[name]}
+        hub.announce(repo, chosen, target.parent)
+        hub.download(repo, chosen, downloads)
         (downloads / name).replace(target)
     elif shards := {name: sizes[name] for name in sizes if name.endswith(".safetensors")}:
         # The small files come first, so that a model we cannot convert costs no gigabytes.
         settings = {name: sizes[name] for name in sizes if name in _CHECKPOINT_SETTINGS}
+        hub.announce(repo, settings | shards, target.parent)
         hub.download(repo, settings, downloads)
         check_convertible(downloads)
         hub.download(repo, shards, downloads)

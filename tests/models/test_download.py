@@ -112,7 +112,9 @@ def test_the_default_falls_back_to_the_checkpoint_and_checks_it_before_its_weigh
         "config.json": b'{"model_type": "bert"}',
         "tokenizer.json": b"{}",
     }
-    assert "cannot convert this 'bert' checkpoint" in fetch(None).communicate()[1]
+    said = fetch(None).communicate()[1]
+    assert "cannot convert this 'bert' checkpoint" in said
+    assert said.count("Downloading") == 1 and "SmolLM3-3B: 25.0 MB" in said
     assert hub.gets == ["config.json", "tokenizer.json"]
 
 
