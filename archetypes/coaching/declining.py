@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage
+from langchain_core.tools import BaseTool
 
-from archetypes.kit import Action, Ask, Coach, Decision, Question, Run, parameters_of
+from archetypes.kit import Action, Ask, Coach, Decision, Question, Run, effect_of, parameters_of
 
 FITS = """\
 Request: {request}
@@ -40,11 +41,17 @@ def may_decline(coach: Coach) -> Coach:
 
 async def _fits(reply: Any, ask: Ask, run: Run) -> bool:
     tools = [run.tools[name] for name in _tools_called(reply) if name in run.tools]
-    if not tools or any(_ANY_SUBJECT & parameters_of(tool)["properties"].keys() for tool in tools):
+    # A read that misses does no harm, and a search can follow it.
+    only_reads = all(effect_of(tool) == "read" for tool in tools)
+    if not tools or any(map(_takes_any_subject, run.tools.values() if only_reads else tools)):
         return True
     asked = Question("", str, FITS.format(request=run.question), tools=[tools[0].name])
     said = await ask(asked.but(thread="none", streams=False))
     return not re.match(r"\W*(no|нет)\b", said, re.IGNORECASE)
+
+
+def _takes_any_subject(tool: BaseTool) -> bool:
+    return not _ANY_SUBJECT.isdisjoint(parameters_of(tool)["properties"])
 
 
 def _tools_called(part: Any) -> Iterator[str]:

@@ -122,14 +122,24 @@ def test_a_small_model_is_asked_whether_its_first_tool_fits(name, verdict, serve
     assert runs or (out["messages"][-1].text, len(roles_in(out))) == ("I cannot book flights.", 3)
 
 
-def test_it_is_not_asked_that_of_a_search(server):
-    def search(query: str) -> str:
-        """Search the documents."""
-        return "Velm"
+def search(query: str) -> str:
+    """Search the documents."""
+    return "Velm"
 
+
+def test_it_is_not_asked_that_of_a_search(server):
     server.brain = brain("search", {"query": "Zorn"})
     out = ask(build("react", server.model(profile={"tool_calling": False}), [search]))
     assert len(roles_in(out)) == 2
+
+
+@pytest.mark.parametrize(("effect", "goes_on"), [("read", True), ("write", False), (None, False)])
+def test_a_stray_read_does_not_end_a_turn_in_which_it_could_search(effect, goes_on, server):
+    lookup, runs = make_tool(effect)
+    moves = brain()
+    server.brain = lambda asked: moves(asked) if "response_format" in asked else "No."
+    out = ask(build("react", server.model(profile={"tool_calling": False}), [lookup, search]))
+    assert (bool(runs), out["messages"][-1].text != "No.") == (goes_on, goes_on)
 
 
 @every_reasoner
