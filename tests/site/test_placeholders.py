@@ -32,7 +32,9 @@ def page_of(tmp_path):
     """Builds a site whose ReAct page is `markdown`, and gives that page's HTML."""
 
     def page_of(markdown, results, commands=("suite", "other"), **measured):
-        method = {"model": "M-1", "hardware": "H-1", "commands": {n: f"run {n}" for n in commands}}
+        method = {
+            n: {"model": "M-1", "hardware": f"H-{n}", "command": f"run {n}"} for n in commands
+        }
         files = {
             "mkdocs.yml": f"site_name: x\nhooks: ['{HOOK}']\n"
             f"extra: {json.dumps({'results': 'data', 'measured': measured})}\n"
@@ -70,7 +72,7 @@ def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of):
     assert "lookup 3 tasks research 1 task all 4 tasks" in text
     assert "react 0.67 0.09–0.99 1,200 tok 0.00 0.00–0.97 400 tok 0.50" in text
     assert "0.50 0.07–0.93 1,000 tok 1 of 4" in text
-    assert re.findall(r"with M-1, on H-1, by run (\w+)", text) == ["suite", "other"]
+    assert re.findall(r"with M-1, on H-(\w+), by run \1", text) == ["suite", "other"]
 
 
 @pytest.mark.parametrize(

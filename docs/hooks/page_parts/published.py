@@ -43,8 +43,7 @@ class Published:
     def method(self, name: str = "suite") -> dict[str, str]:
         """The model, hardware and command behind one set of results."""
         try:
-            named = {key: self._method[key] for key in ("model", "hardware")}
-            return named | {"command": self._method["commands"][name]}
+            return {key: self._method[name][key] for key in ("model", "hardware", "command")}
         except KeyError as key:
             raise PluginError(f"{self._folder / 'method.json'} has no entry for {key}") from None
 
