@@ -22,14 +22,6 @@ plugins:
 extra:
   generator: false
   results: !ENV [ARCHETYPES_SITE_RESULTS, benchmarks/results]
-  measured:  # what the pages must say of those results; delete what a new run makes untrue
-    notice: >-
-      The real-model runs and scores on this page are from release 0.1.0, unless marked as today's. With a small model, ReAct, the
-      planner and self-ask send nearly the same requests today. Reflection and deep research have been
-      rebuilt, so their figures say nothing about today's versions.
-    rebuilt: [reflection, deep_research]
-    left_out:
-      create_agent: this model writes native tool calls as text, so none of its calls ran
 exclude_docs: hooks/
 watch: [benchmarks/results]
 extra_css: [assets/theme.css, assets/graphs.css, assets/runs.css, assets/figures.css, assets/chooser.css]

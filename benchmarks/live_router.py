@@ -1,6 +1,6 @@
 """Ship the router of a stored suite run, and run it on tasks from another seed.
 
-    python -m benchmarks.live_router --out DIR [--tasks 30] [--model local] [--base-url URL]
+    python -m benchmarks.live_router --out DIR [--tasks 21] [--model local] [--base-url URL]
 
 The same command goes on where it stopped, while the package's code is unchanged.
 """
@@ -23,7 +23,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--stored", type=Path, default=STORED, help="it is only read")
-    parser.add_argument("--tasks", type=int, default=30)
+    parser.add_argument("--tasks", type=int, default=21)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
@@ -41,7 +41,8 @@ def main(argv: list[str] | None = None) -> None:
     file.write_text(re.sub(r"(?ms)^MODEL = .*?\)$", lambda _: here, code, count=1), "utf-8")
 
     families = {row["family"] for row in stored.rows()}
-    tasks = [task for task in suite_tasks(args.seed) if task.family in families]
+    # The estimate leaves out conversations, so the live run does too.
+    tasks = [task for task in suite_tasks(args.seed) if task.family in families and not task.turns]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Fill in TOOLS")  # each task brings its own
         live = compare(

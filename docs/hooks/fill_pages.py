@@ -1,6 +1,6 @@
 """The MkDocs hook that fills placeholders such as `<!-- diagram -->` from the code and the results.
 
-In mkdocs.yml, `extra.results` names the results' folder, and `extra.measured` what to say of them.
+In mkdocs.yml, `extra.results` names the results' folder.
 """
 
 import re
@@ -23,10 +23,9 @@ MARKDOWN: Parts = {
     "source": listings.source,
 }
 # Filled after Markdown has run, so that what a model wrote is never read as markup.
-HTML: Parts = {"catalog": measurements.catalog, "diagram": diagrams.diagram}
-# HTML too. The first of these on a page gets the notice of what was measured.
-RECORDED: Parts = {
-    "notice": lambda context: "",
+HTML: Parts = {
+    "catalog": measurements.catalog,
+    "diagram": diagrams.diagram,
     "chart": measurements.chart,
     "measured": measurements.measured,
     "trade-offs": measurements.trade_offs,
@@ -44,7 +43,7 @@ _published: Published
 def on_files(files: Files, config: MkDocsConfig) -> None:
     global _published
     folder = Path(config.config_file_path).parent / config.extra["results"]
-    _published = Published(folder, **config.extra.get("measured", {}))
+    _published = Published(folder)
     files.append(File.generated(config, "example-report.html", content=_published.report()))
 
 
@@ -56,15 +55,9 @@ def on_page_content(html: str, page: Page, files: Files, **_: object) -> str:
     context = Context(page, files, _published)
     # A file's source holds every word, and would hide the other hits of a search.
     html = html.replace('<details class="listing"', '<details data-search-exclude class="listing"')
-    if _published.notice and context.name not in _published.rebuilt:
-        notice = context.render("notice")
-        html = _placeholder(RECORDED).sub(lambda found: f"{notice}\n{found[0]}", html, count=1)
-    return tables.labelled(_filled(html, {**HTML, **RECORDED}, context))
-
-
-def _placeholder(parts: Parts) -> re.Pattern[str]:
-    return re.compile(rf"(?m)^<!-- ({'|'.join(parts)})((?: [\w.-]+)*) -->")
+    return tables.labelled(_filled(html, HTML, context))
 
 
 def _filled(text: str, parts: Parts, context: Context) -> str:
-    return _placeholder(parts).sub(lambda found: parts[found[1]](context, *found[2].split()), text)
+    placeholder = rf"(?m)^<!-- ({'|'.join(parts)})((?: [\w.-]+)*) -->"
+    return re.sub(placeholder, lambda found: parts[found[1]](context, *found[2].split()), text)

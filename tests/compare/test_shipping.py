@@ -186,7 +186,7 @@ def test_the_live_benchmark_goes_on_where_it_stopped(users_folder, server, capsy
     assert taken(server)
     live_router.main([*flags, "2"])
     printed = capsys.readouterr().out
-    assert "1 already done" in printed and re.search(r"live, seed 1 +2 .*\nestimate +30", printed)
+    assert "1 already done" in printed and re.search(r"live, seed 1 +2 .*\nestimate +21", printed)
     assert "count as 0: 0" in printed
 
 

@@ -152,9 +152,6 @@ def test_an_archetypes_graph_draws_and_its_run_steps_by_keyboard(new_page, name)
     assert_fits(page)
 
     stepper = page.locator(".stepper").first
-    if page.get_by_text(f"{name} was rebuilt").count():
-        assert stepper.count() == 0
-        return
     question = stepper.locator(".question").text_content()
     runs = map(json.loads, (RESULTS / "suite/results.jsonl").read_bytes().splitlines())
     run = next(run for run in runs if (run["agent"], run["question"]) == (name, question))

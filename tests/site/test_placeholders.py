@@ -31,13 +31,13 @@ GRAPH = {
 def page_of(tmp_path):
     """Builds a site whose ReAct page is `markdown`, and gives that page's HTML."""
 
-    def page_of(markdown, results, commands=("suite", "other"), **measured):
+    def page_of(markdown, results, commands=("suite", "other")):
         method = {
             n: {"model": "M-1", "hardware": f"H-{n}", "command": f"run {n}"} for n in commands
         }
         files = {
             "mkdocs.yml": f"site_name: x\nhooks: ['{HOOK}']\n"
-            f"extra: {json.dumps({'results': 'data', 'measured': measured})}\n"
+            "extra: {results: data}\n"
             "theme: {name: null, custom_dir: theme}\nplugins: []",
             "theme/main.html": "{{ page.content }}",
             **{f"docs/archetypes/{name}.md": "" for name in ALL},
@@ -123,21 +123,6 @@ def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
         printed.append(capsys.readouterr().out)
     assert len(printed) == 8 and all(each.strip() for each in printed)
     assert printed[2] == "42\n" and "'name': 'pay'" in printed[6]
-
-
-def test_a_page_says_once_what_was_measured_and_leaves_out_what_would_mislead(page_of):
-    results = [*runs("react", [1, 0]), *runs("stock", [0, 0])]
-    markdown = "\n\n".join(f"<!-- {part} -->" for part in ["chart", "trade-offs", "stepper"])
-    text = words(page_of(markdown, results, notice="From 0.1.", left_out={"stock": "no call ran"}))
-    assert text.count("From 0.1.") == 1
-    assert text.count("stock is left out: no call ran") == 2 and "stock 0.00" not in text
-
-
-def test_a_rebuilt_archetypes_page_shows_no_old_run_or_score(page_of):
-    markdown = "\n\n".join(f"<!-- {part} -->" for part in ["stepper", "measured", "failure"])
-    results = runs("react", [1, 0], family="troubleshooting")
-    text = words(page_of(markdown, results, rebuilt=["react"]))
-    assert "react was rebuilt" in text and "Question" not in text and "0.50" not in text
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def _outcomes(context: Context) -> dict[str, dict[str, Any]]:
     found, published = {}, context.published
     for name, given in OUTCOMES.items():
         outcome = {"family": None} | (_defaults(name) if name in context.archetypes else {}) | given
-        outcome["verdict"] = verdict(published.suite, name, outcome["family"], published.rebuilt)
+        outcome["verdict"] = verdict(published.suite, name, outcome["family"])
         found[name] = outcome
     return found
 

@@ -17,17 +17,13 @@ def catalog(context: Context) -> str:
 
 
 def chart(context: Context) -> str:
-    advice, left_out = context.published.suite["recommendation"], context.published.left_out
-    advice = advice | {
-        "standings": {n: each for n, each in advice["standings"].items() if n not in left_out},
-        "pareto_front": [name for name in advice["pareto_front"] if name not in left_out],
-    }
+    advice = context.published.suite["recommendation"]
     return context.render("chart", advice=advice, chart=Markup(score_against_cost(advice)))
 
 
 def measured(context: Context) -> str:
     family = own_family(context.name)
-    found = verdict(context.published.suite, context.name, family, context.published.rebuilt)
+    found = verdict(context.published.suite, context.name, family)
     return context.render("measured", name=context.name, family=family, verdict=found)
 
 

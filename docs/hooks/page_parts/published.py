@@ -1,7 +1,6 @@
 """The published results: the suite's recorded comparison, and the summaries beside it."""
 
 import json
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,23 +12,10 @@ from archetypes.compare.results import Rows
 
 
 class Published:
-    """Only reads its folder.
+    """Only reads its folder."""
 
-    Args:
-        notice: Said once on each page that shows these results.
-        rebuilt: Archetypes that have changed so much that these results are not about them.
-        left_out: Contestants whose score would mislead beside the others, each with the reason.
-    """
-
-    def __init__(
-        self,
-        folder: Path,
-        notice: str = "",
-        rebuilt: Sequence[str] = (),
-        left_out: Mapping[str, str] | None = None,
-    ) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.notice, self.rebuilt, self.left_out = notice, rebuilt, left_out or {}
         self._method = self._read("method.json")
         self.suite = self._read("suite/summary.json")
         self.graphs = self._read("suite/comparison.json")["graphs"]

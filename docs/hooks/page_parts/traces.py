@@ -19,8 +19,6 @@ class Visit(NamedTuple):
 
 
 def stepper(context: Context) -> str:
-    if context.name in context.published.rebuilt:
-        return "<p>The published runs are of an earlier design, so none is shown.</p>"
     if run := picking.best_run(context.published.runs, context.name):
         return _stepper(context, run, "best_run")
     return "<p>The published comparison has no run of this archetype.</p>"
@@ -28,11 +26,7 @@ def stepper(context: Context) -> str:
 
 def failure(context: Context) -> str:
     run = picking.worst_run(context.published.runs, context.name)
-    return (
-        _stepper(context, run, "worst_run")
-        if run and context.name not in context.published.rebuilt
-        else ""
-    )
+    return _stepper(context, run, "worst_run") if run else ""
 
 
 def six_ways(context: Context) -> str:

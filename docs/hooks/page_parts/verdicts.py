@@ -1,6 +1,6 @@
 """What a summary does and does not show about one contestant on one family of tasks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from archetypes.compare.analysis.wording import count, listed, show, spent
@@ -13,11 +13,7 @@ class Verdict(NamedTuple):
     text: str
 
 
-def verdict(
-    summary: Mapping[str, Any], name: str, family: str | None, rebuilt: Collection[str] = ()
-) -> Verdict:
-    if name in rebuilt:
-        return Verdict("not measured", f"{name} was rebuilt after the published real-model runs.")
+def verdict(summary: Mapping[str, Any], name: str, family: str | None) -> Verdict:
     advice = summary["recommendation"]["families"].get(family, {"standings": {}})
     scores = {n: s["score"] for n, s in advice["standings"].items() if s["score"] is not None}
     if family is None:
