@@ -1,6 +1,6 @@
 """How often ReAct and reflection leave the ledger wrong, on the suite's high-stakes tasks.
 
-    python -m benchmarks.high_stakes --out DIR [--seeds 0 2] [--model local] [--base-url URL]
+    python -m benchmarks.high_stakes --out DIR [--seeds 2 3] [--model local] [--base-url URL]
 
 The same command goes on where it stopped, while the package's code is unchanged.
 """
@@ -18,7 +18,7 @@ STATES = ("in the right state", "unchanged", "in a wrong state")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
     parser.add_argument("--agents", default="react,reflection")
     parser.add_argument("--model", default="local")
     parser.add_argument("--base-url")
