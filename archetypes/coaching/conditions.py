@@ -45,7 +45,8 @@ def condition_in(request: str) -> str:
 
 def is_exception(request: str) -> bool:
     """Whether its condition says when not to act."""
-    return bool(found := _CLAUSE.search(request)) and found[0].casefold().startswith("unless")
+    found = _CLAUSE.search(request)
+    return found is not None and found[0].casefold().startswith("unless")
 
 
 def alternative_in(request: str) -> str:
