@@ -42,7 +42,8 @@ def main(argv: list[str] | None = None) -> None:
 
     families = {row["family"] for row in stored.rows()}
     # The estimate leaves out conversations, so the live run does too.
-    tasks = [task for task in suite_tasks(args.seed) if task.family in families and not task.turns]
+    questions = (task for task in suite_tasks(args.seed) if not task.is_conversation)
+    tasks = [task for task in questions if task.family in families]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Fill in TOOLS")  # each task brings its own
         live = compare(
