@@ -55,14 +55,17 @@ def name_the_tools(request: ModelRequest[Any], handler: Any) -> AIMessage:
 
 
 def attempt(agent: Any, query: Labelled) -> tuple[Labelled, dict[str, Any]]:
-    usage = UsageMetadataCallbackHandler()
+    """`shown` is None where the selector raised on the model's reply, which ends an agent's run."""
+    usage, shown = UsageMetadataCallbackHandler(), None
     try:
-        shown = agent.invoke({"messages": [query.query]}, {"callbacks": [usage]})["messages"][
-            -1
-        ].shown
+        out = agent.invoke({"messages": [query.query]}, {"callbacks": [usage]})
+        shown = out["messages"][-1].shown
     except LengthFinishReasonError as error:  # a list that never ends
         spent = error.completion.usage
-        return query, {"shown": [], "tokens": spent.total_tokens if spent else 0}
+        return query, {"shown": None, "tokens": spent.total_tokens if spent else 0}
+    except ValueError as error:  # such a list, cut off in the middle of a name
+        if "selected invalid tools" not in str(error):
+            raise
     tokens = sum(each["total_tokens"] for each in usage.usage_metadata.values())
     return query, {"shown": shown, "tokens": tokens}
 
@@ -85,14 +88,15 @@ def measure(
     for query, result in run_all(left, partial(attempt, agent), args.concurrency):
         saved.add(key(query), {"selector": name, **result})
     results = [saved.get(key(query)) or {} for query in queries]
-    shown = [result["shown"] for result in results]
+    shown = [result["shown"] or [] for result in results]
+    failed = sum(result["shown"] is None for result in results)
     # When selection fails, every tool is shown, which is no hit.
     hits = [float(q.tool in s and len(s) <= K) for q, s in zip(queries, shown, strict=True)]
     low, high = interval(hits)
     tokens = fmean(result["tokens"] for result in results)
     return (
         f"| {name} | {fmean(hits):.2f} ({low:.2f}–{high:.2f}) "
-        f"| {fmean(map(len, shown)):.1f} | {tokens:,.0f} |"
+        f"| {fmean(map(len, shown)):.1f} | {tokens:,.0f} | {failed} |"
     )
 
 
@@ -111,7 +115,8 @@ def main(argv: list[str] | None = None) -> None:
     queries = read_queries(args.folder / "all_clean_data.csv", catalog)
     random.Random(0).shuffle(queries)
     model = options.model_from(args)
-    print("| Selector | Right tool shown | Tools shown | Tokens to select |\n|---|---|---|---|")
+    print("| Selector | Right tool shown | Tools shown | Tokens to select | Raised |")
+    print("|---|---|---|---|---|")
     for name in args.selectors:
         print(measure(name, catalog, queries[: args.limit], model, args), flush=True)
 

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from benchmarks import selection
 from tests.support.server import Reply
 
@@ -31,3 +33,16 @@ def test_each_selector_is_scored_once_by_the_tools_that_it_shows(tmp_path, serve
         assert "| langchain | 0.00 (0.00–0.84) | 0.5 |" in table
         assert "| langchain_listed | 1.00 (0.16–1.00) | 2.0 |" in table
     assert len(server.requests) == 9  # one to warm each up, and its two queries
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply('{"tools": ["tool_1", "too', finish="length"), {"tools": ["tool_1", "tool_"]}]
+)
+def test_a_reply_on_which_langchain_raises_is_a_counted_miss(tmp_path, server, capsys, reply):
+    (tmp_path / "plugin_des.json").write_text(json.dumps(TOOLS))
+    (tmp_path / "all_clean_data.csv").write_text("Query,Tool\nFirst,tool_1\n")
+    server.brain = lambda asked: reply
+    argv = [str(tmp_path), "--out", str(tmp_path / "out.jsonl"), "--base-url", server.url]
+    selection.main([*argv, "--selectors", "langchain"])
+    row = capsys.readouterr().out.splitlines()[-1]
+    assert row.startswith("| langchain | 0.00 (0.00–0.97) | 0.0 |") and row.endswith("| 1 |")
