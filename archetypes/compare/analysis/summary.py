@@ -10,6 +10,7 @@ from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.roles import RoleTotals
 from archetypes.compare.analysis.wording import MEASURES, count, listed
 from archetypes.compare.results import Result
+from archetypes.models.further import provider_of
 from archetypes.parts.router import Router
 
 FORMAT = 1
@@ -71,7 +72,7 @@ def analyze(
     overall = recommend(runs, scored, pass_k=k)
     by_family = {name: recommend(each, scored, len(families), k) for name, each in families.items()}
     done = sum(map(len, runs.values()))
-    caveats = _error_caveats(by_agent)
+    caveats = _error_caveats(by_agent) + _baseline_caveats(by_agent, settings)
     if done < planned:
         caveats.insert(0, f"Unfinished: {done:,} of {count(planned, 'run')} have ended.")
     if 0 < overall["tasks"] < len(tasks):
@@ -123,3 +124,16 @@ def _error_caveats(by_agent: Mapping[str, Mapping[str, Any]]) -> list[str]:
     if some:
         caveats.append(f"Runs that ended in an error count as 0 in the ranking: {listed(some)}.")
     return caveats
+
+
+def _baseline_caveats(
+    by_agent: Mapping[str, Mapping[str, Any]], settings: Mapping[str, Any]
+) -> list[str]:
+    return [
+        f"{agent} called no tool, because the embedded model makes no native tool calls. "
+        "Its score says nothing about how it would do on a hosted model."
+        for agent, setup in settings.get("contestants", {}).items()
+        if setup.get("baseline") == "create_agent"
+        and provider_of(setup.get("model") or "") == "local"
+        and by_agent.get(agent, {}).get("tool_calls") == 0
+    ]

@@ -120,3 +120,14 @@ def test_a_key_in_a_tools_failure_does_not_reach_the_model():
 
     shown = ask("create_agent", calculate("1"), "none", tool=fails)[1][1][-1].text
     assert shown == "OSError: refused api_key=[hidden]"
+
+
+@pytest.mark.parametrize(("model", "is_said"), [("local", True), ("openai:test", False)])
+def test_the_report_says_why_create_agent_called_no_tool(run, server, model, is_said):
+    server.brain = "Не знаю."
+    agents = {"plain": "direct", "stock": "create_agent"}
+    result = run(agents=agents, tools="kit.py:lookup", model=model, limit=1)
+    caveats = result.summary["recommendation"]["caveats"]
+    assert [each.split()[0] for each in caveats if "native" in each] == ["stock"] * is_said
+    report = (result.folder / "report.html").read_text("utf-8")
+    assert ("stock called no tool, because the embedded model" in report) is is_said
