@@ -10,7 +10,16 @@ from pathlib import Path
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
-from page_parts import chooser, diagrams, lesson, listings, measurements, tables, traces
+from page_parts import (
+    chooser,
+    code_blocks,
+    diagrams,
+    lesson,
+    listings,
+    measurements,
+    tables,
+    traces,
+)
 from page_parts.context import Context
 from page_parts.published import Published
 
@@ -55,6 +64,7 @@ def on_page_content(html: str, page: Page, files: Files, **_: object) -> str:
     context = Context(page, files, _published)
     # A file's source holds every word, and would hide the other hits of a search.
     html = html.replace('<details class="listing"', '<details data-search-exclude class="listing"')
+    html = code_blocks.prepared(html, page.markdown or "")
     return tables.labelled(_filled(html, HTML, context))
 
 

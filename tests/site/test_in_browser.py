@@ -9,7 +9,6 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import groupby
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -17,8 +16,8 @@ from playwright.sync_api import expect
 from archetypes import registry
 from archetypes.models import ScriptedModel
 from tests.support.agents import ALL
+from tests.support.pages import ROOT, blocks
 
-ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / os.environ.get("ARCHETYPES_SITE_RESULTS", "benchmarks/results")
 PHONE, LAPTOP = {"width": 375, "height": 700}, {"width": 1366, "height": 768}
 NO_SCRIPT = {"body": "", "content_type": "text/javascript"}
@@ -186,6 +185,8 @@ def test_the_chooser_works_by_keyboard(new_page):
     expect(outcome).to_contain_text("approve_writes=True")
     expect(outcome.locator(".chip.good")).to_have_count(0)
     expect(questions).to_have_count(2)
+    unseen = outcome.get_by_role("link", name="The unseen tasks")
+    expect(unseen).to_have_attribute("href", "../results/#wrong-writes")
     outcome.get_by_role("link", name="See reflection work").press("Enter")
     expect(page.locator("h1")).to_contain_text("Reflection")
 
@@ -209,6 +210,8 @@ def test_search_finds_what_people_ask_for(new_page):
         "human in the loop": "/guides/context-approval-resume/",
         "reproduce": "/results/",
         "install": "/install/",
+        "quickstart": "/install/",
+        "recursion_limit": "/guides/switch-from-create-agent/",
     }.items():
         box.clear()
         box.press_sequentially(words)
@@ -218,6 +221,17 @@ def test_search_finds_what_people_ask_for(new_page):
 def test_no_listing_of_source_is_searched(built):
     index = (built / "search/search_index.json").read_text("utf-8")
     assert "max_repeats" in index and "times_seen" not in index
+    assert "action_requests" in index and "check_same_thread" not in index  # nor a long example
+
+
+def test_an_example_that_continues_the_first_is_copied_with_it(new_page):
+    page = new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.goto("guides/hybrids/")
+    first, second, _ = (
+        b.code for b in blocks((ROOT / "docs/guides/hybrids.md").read_text("utf-8"))
+    )
+    page.get_by_title("Copy to clipboard").nth(1).click()
+    assert page.evaluate("navigator.clipboard.readText()") == f"{first}\n{second}".rstrip()
 
 
 @pytest.mark.parametrize("path", ["reference/faults/", "reference/tools/", "results/"])

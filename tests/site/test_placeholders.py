@@ -44,6 +44,7 @@ def page_of(tmp_path):
             "docs/archetypes/react.md": markdown,
             "docs/results.md": "",
             "docs/suite.md": "",
+            "docs/guides/context-approval-resume.md": "",
             "data/method.json": json.dumps(method),
             "data/other.json": json.dumps(summary_of(results)),
             "data/suite/summary.json": json.dumps(summary_of(results)),

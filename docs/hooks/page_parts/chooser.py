@@ -16,7 +16,8 @@ def chooser(context: Context) -> str:
 def _outcomes(context: Context) -> dict[str, dict[str, Any]]:
     found, published = {}, context.published
     for name, given in OUTCOMES.items():
-        outcome = {"family": None} | (_defaults(name) if name in context.archetypes else {}) | given
+        from_card = _defaults(name) if name in context.archetypes else {}
+        outcome = {"family": None, "read": {}} | from_card | given
         outcome["verdict"] = verdict(published.suite, name, outcome["family"])
         found[name] = outcome
     return found

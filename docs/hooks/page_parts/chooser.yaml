@@ -6,7 +6,7 @@ questions:
       - {text: "No", hint: "Rewriting, classifying, or general knowledge", to: direct}
       - {text: "Yes", hint: "Documents, live data, or an action", to: result}
   result:
-    text: What should come of it?
+    text: What should it produce?
     answers:
       - {text: An answer, hint: Or a routine action, to: calls}
       - {text: A change that must not go wrong, hint: "Payments, deletions, bookings", to: reflection}
@@ -21,7 +21,7 @@ questions:
     text: Could you list the calls before you see any result?
     answers:
       - {text: "Yes", hint: "The same work for many records, or parts that the request names", to: planner_executor}
-      - {text: "No: each fact names the next", hint: "The ship, its captain, the captain's town", to: self_ask}
+      - {text: "No: each lookup needs the last one", hint: "The ship, its captain, the captain's town", to: self_ask}
       - {text: "No: it has to explore", hint: Each result changes what to try, to: react}
 
 # An outcome is a contestant of the suite, and `family` has the tasks that it is meant for.
@@ -67,6 +67,8 @@ outcomes:
       print(out["messages"][-1].text)
   planner_executor:
     family: many_steps
+    read:
+      Batches fail on a small model: archetypes/planner_executor.md#how-it-fails
     code: |
       from archetypes.planner_executor import build
       from shared_tools.calculator import calculator
@@ -90,6 +92,10 @@ outcomes:
     why: >-
       No model's check makes a payment safe. Put rules that must hold in your tools or middleware, and have a
       person approve each write, which works in any archetype. Reflection adds a model's check before and after.
+      It was tuned on the tasks scored below, and did far worse on unseen ones.
+    read:
+      How approval works: guides/context-approval-resume.md#approval
+      The unseen tasks: results.md#wrong-writes
     code: |
       from langchain_core.tools import tool
       from langgraph.checkpoint.memory import InMemorySaver

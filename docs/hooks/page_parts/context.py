@@ -54,9 +54,10 @@ class Context:
 
     def link(self, source: str) -> str:
         """MkDocs checks only the links that are written in Markdown, so this checks its own."""
-        if (file := self.files.get_file_from_path(source)) is None:
+        path, mark, anchor = source.partition("#")
+        if (file := self.files.get_file_from_path(path)) is None:
             raise PluginError(f"{self.page.file.src_uri} links to {source}, which does not exist")
-        return file.url_relative_to(self.page.file)
+        return file.url_relative_to(self.page.file) + mark + anchor
 
     def render(self, template: str, **values: Any) -> str:
         shared = {"link": self.link, "archetypes": self.archetypes, "published": self.published}

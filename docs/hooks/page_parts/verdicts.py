@@ -45,7 +45,9 @@ def verdict(summary: Mapping[str, Any], name: str, family: str | None) -> Verdic
     text = f"On the {tasks}, {name} has the top score, {show(best)}."
     close = [other for other in scores if other != name and (name, other) not in clear]
     if close:
-        rival = max(close, key=scores.__getitem__)
-        text += f" On this sample its lead over {rival}, at {show(scores[rival])}, could be chance."
+        second = max(scores[other] for other in close)
+        rivals = [other for other in close if scores[other] == second]
+        over = rivals[0] if len(rivals) == 1 else f"{len(rivals)} others"
+        text += f" On this sample its lead over {over}, at {show(second)}, could be chance."
         return Verdict("too close to call", text)
     return Verdict("leads", f"{text} It is clearly ahead of every other contestant.")
