@@ -86,7 +86,7 @@ _BUNDLED = (
         "archetypes.planner_executor:build",
         summary="Writes one plan, and code runs it: in parallel, and for every record of a list.",
         strengths=("a batch for two model calls", "a plan that a person can review"),
-        weaknesses=("a surprise costs a new plan",),
+        weaknesses=("an unexpected result forces a new plan",),
         best_for=("the same work for many records", "calls that can be listed at the start"),
     ),
     Entry(

@@ -4,6 +4,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,19 @@ WITH_PYTHON = [
 def test_every_python_example_runs(page, providers, monkeypatch, capsys):
     run_page(page, providers, monkeypatch)
     assert not re.search(r"^stopped\b", capsys.readouterr().out, re.M)
+
+
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_python_example_defines_its_names_as_it_is_copied(page, tmp_path):
+    examples = [block for block in blocks(page.read_text("utf-8")) if block.language == "python"]
+    copied = tmp_path / "copied"
+    copied.mkdir()
+    for block in examples:
+        start = examples[0].code if block.code.startswith("# continued") else ""
+        (copied / f"line_{block.line}.py").write_text(start + block.code, "utf-8")
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F821", copied]
+    found = subprocess.run(ruff, capture_output=True, text=True, check=False)
+    assert found.returncode == 0, found.stdout
 
 
 def skipped_python(markdown):
