@@ -39,7 +39,12 @@ K = 5
 def selectors(catalog: dict[str, str]) -> dict[str, Callable[[], Any]]:
     ours, theirs = partial(ToolSelection, k=K, search=False), LLMToolSelectorMiddleware
     # It describes the tools only in its reply's schema, which llama.cpp enforces but does not show.
-    listed = f"{DEFAULT_SYSTEM_PROMPT}\n\nTools:\n{listing(catalog)}\n"
+    # So `langchain_listed` gets the list and the instruction that `standard` has.
+    listed = (
+        f"{DEFAULT_SYSTEM_PROMPT}\n\nTools:\n{listing(catalog)}\n\nDo not answer the user's "
+        f"request. Name the {K} different tools most likely to help with it, the best first.\n"
+        'Reply with one line of JSON: {"tools": ["...", ...]}'
+    )
     return {
         "semantic": partial(ours, "semantic"),
         "standard": partial(ours, "standard"),

@@ -4,6 +4,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -101,6 +102,13 @@ def test_the_start_pages_command_runs(providers, capsys):
     [command] = lay_out("docs/install.md")
     assert main(command) == 0
     assert "answered" in capsys.readouterr().out
+
+
+def test_deep_researchs_command_writes_a_report_in_a_clone(providers):
+    shutil.copytree(ROOT / "docs/archetypes", "docs/archetypes")
+    [command] = lay_out("docs/archetypes/deep_research.md")
+    assert main(command) == 0
+    assert Path("report.md").read_text("utf-8").strip()
 
 
 def test_the_seventh_archetype_works_in_every_command(providers, capsys, request):
