@@ -3,7 +3,8 @@
     python -m benchmarks.multi_hop FOLDER --out DIR --summary FILE [--limit N] [--concurrency N]
 
 FOLDER holds the files named in SETS. This is one `compare` in which each set is a family. DIR gets
-its runs, which quote the sets' text. FILE gets only figures, with each set's own F1 as the score.
+its runs, which quote the sets' text. FILE gets only figures, with each set's own F1 as the score,
+for the contestants and for the hybrids that can be estimated from their runs.
 
 `--figures FILE` keeps each run's figures, without text. Contestants that `--agents` leaves out are
 summarized from it, so that a change to one archetype costs only that archetype's runs. With
@@ -21,9 +22,11 @@ from typing import Any
 
 from archetypes.cli import options
 from archetypes.compare import compare
+from archetypes.compare.analysis.hybrids.estimates import KINDS, described
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.atomic import replacing
 from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.compare.results import FORMAT
 from archetypes.compare.task_files.cells import Row, text
 from archetypes.errors import InputError, ModelError
 from benchmarks.command_line import count, file_to_write, run_plainly
@@ -33,8 +36,8 @@ SETS = {
     "2WikiMultihopQA": "2wikimultihopqa/dev.json",
     "MuSiQue": "musique/musique_ans_v1.0_dev.jsonl",
 }
-AGENTS = "react,planner_executor,self_ask,reflection,deep_research,direct,retrieve_once"
-LIMITS = {"seconds": 3600}  # runs wait for one another at the server
+AGENTS = "react,planner_executor,self_ask,retrieve_once"
+LIMITS = {"seconds": 3600}  # with --concurrency, runs wait for one another at the server
 LABELS = ("agent", "task_id", "family", "model", "status")
 WITHOUT_TEXT = (*LABELS, "exact_match", "f1", "usage", "cost", "seconds")
 
@@ -126,13 +129,27 @@ def unfinished(runs: list[Run], tasks: int) -> dict[str, int]:
     return {agent: done for agent, done in counts.items() if done < tasks}
 
 
-def by_f1(runs: list[Run], tasks: int) -> dict[str, Any]:
+def by_f1(runs: list[Run], questions: dict[str, str]) -> dict[str, Any]:
     """`compare` ranks these sets by exact match, which gives "in 1993" for "1993" nothing."""
     present = dict.fromkeys(run["agent"] for run in runs)
     agents = [name for name in dict.fromkeys(AGENTS.split(",")) | present if name in present]
     by_set = sorted(runs, key=lambda run: list(SETS).index(run["family"]))
-    results: Any = (run | {"score": run["f1"], "expected": True} for run in by_set)
-    return summarize(results, agents, {}, planned=tasks * len(agents))
+    # A hybrid's estimate reads the steps only for writes, and the one tool here is a search.
+    same = {"format": FORMAT, "expected": True, "steps": []}
+    results: Any = (
+        run | same | {"score": run["f1"], "question": questions[run["task_id"]]} for run in by_set
+    )
+    return summarize(results, agents, {}, planned=len(questions) * len(agents))
+
+
+def table(summary: dict[str, Any]) -> Iterator[str]:
+    yield "| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|"
+    for agent, own in summary["agents"].items():
+        f1 = own["score_with_errors"] or 0
+        yield f"| {agent} | {own['runs']} | {f1:.2f} | {own['stopped']} |"
+    for kind in KINDS:
+        if (own := summary["hybrids"][kind])["score"] is not None:
+            yield f"| {described(kind, own['members'])} | estimated | {own['score']:.2f} | |"
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -143,7 +160,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--figures", type=file_to_write, help="JSON Lines to bring up to date")
     parser.add_argument("--missing", action="store_true", help="skip runs that --figures holds")
     parser.add_argument("--agents", type=options.comma_list, default=AGENTS, metavar="A,B")
-    parser.add_argument("--limit", type=count, default=50, metavar="N", help="rows of each set")
+    parser.add_argument("--limit", type=count, default=20, metavar="N", help="rows of each set")
     parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="runs at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
@@ -153,19 +170,15 @@ def main(argv: list[str] | None = None) -> None:
         parser.error("--agents names no contestant")
 
     rows = first_rows(args.folder, args.limit)
-    asked = {text(row, "id") for row in rows}
+    asked = {text(row, "id"): text(row, "question") for row in rows}
     runs = [run for run in measure(rows, args) if run["task_id"] in asked]
     left_out = unfinished(runs, len(rows))  # a score on other rows cannot be set beside the rest
-    summary = by_f1([run for run in runs if run["agent"] not in left_out], len(rows))
+    summary = by_f1([run for run in runs if run["agent"] not in left_out], asked)
     args.summary.write_text(json.dumps(summary, indent=1) + "\n", "utf-8")
 
     for agent, done in left_out.items():
         print(f"{agent} is left out: it has {done} of the {len(rows)} rows.")
-    print("| Contestant | Runs | F1 | Stopped |\n|---|---|---|---|")
-    for agent, own in summary["agents"].items():
-        print(
-            f"| {agent} | {own['runs']} | {own['score_with_errors'] or 0:.2f} | {own['stopped']} |"
-        )
+    print(*table(summary), sep="\n")
 
 
 if __name__ == "__main__":

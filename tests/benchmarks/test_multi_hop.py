@@ -59,7 +59,7 @@ def test_one_contestant_is_measured_again_beside_the_kept_figures_of_others(fold
     server.brain = "Осло"
     table = measure("direct", "second", "2")
 
-    assert table == ["| direct | 6 | 0.33 | 0 |", "| retrieve_once | 6 | 0.56 | 0 |"]
+    assert table == ["| retrieve_once | 6 | 0.56 | 0 |", "| direct | 6 | 0.33 | 0 |"]
     assert len(server.requests) == 18 + 6
     kept = [json.loads(line) for line in figures.read_text("utf-8").splitlines()]
     assert len(kept) == 18
@@ -92,6 +92,26 @@ def test_a_contestant_is_measured_in_parts_and_shown_once_it_has_every_row(folde
     assert measure(" direct, retrieve_once,", "loosely_typed", "3")[0] == 0
 
 
+def test_a_cascade_is_estimated_by_f1_from_the_kept_figures():
+    usage = {"model_calls": 1, "tool_calls": 1, "input_tokens": 90, "output_tokens": 10}
+    same = {"family": "MuSiQue", "model": "m", "usage": usage, "cost": None, "seconds": 1}
+    questions = {str(n): f"Где Зорн {n}?" for n in range(20)}
+    runs = []
+    for task in questions:
+        gives_up = int(task) % 2
+        first = {"status": "unanswered", "f1": 0} if gives_up else {"status": "answered", "f1": 0.8}
+        second = {"status": "answered", "f1": 0.4}
+        for agent, run in (("self_ask", first), ("retrieve_once", second)):
+            runs.append(same | run | {"agent": agent, "task_id": task, "exact_match": 0})
+
+    summary = multi_hop.by_f1(runs, questions)
+
+    row = "| a cascade of self_ask, then retrieve_once | estimated | 0.60 | |"
+    assert row in multi_hop.table(summary)
+    assert summary["hybrids"]["cascade"]["tokens"] == 150
+    assert "Зорн" not in str(summary)
+
+
 def test_no_contestant_named_is_refused_rather_than_taken_as_nothing_missing(folder, capsys):
     argv = [str(folder), "--out", str(folder / "out"), "--summary", str(folder / "f1.json")]
     with pytest.raises(SystemExit):
@@ -116,7 +136,8 @@ def test_the_published_summary_follows_from_the_published_runs():
     runs = multi_hop.read_figures(results / "multi_hop_runs.jsonl")
     left_out = multi_hop.unfinished(runs, published["tasks"])
     whole = [run for run in runs if run["agent"] not in left_out]
-    again = multi_hop.by_f1(whole, published["tasks"])
+    # The questions are not in the project, and only the hybrids' estimates need their words.
+    again = multi_hop.by_f1(whole, {run["task_id"]: "" for run in whole})
 
     assert again["complete"] and list(again["agents"]) == list(published["agents"])
     for name, own in published["agents"].items():
