@@ -27,7 +27,7 @@ from archetypes.cli import options
 from archetypes.compare.analysis.statistics import interval
 from archetypes.compare.running.runner import run_all
 from archetypes.selection import ToolSelection
-from archetypes.selection.asking import listing
+from archetypes.selection.asking import choosing, reply_shape
 from archetypes.selection.cache import key_for
 from archetypes.selection.files import Labelled, read_catalog, read_queries
 from archetypes.selection.saved import Saved
@@ -40,11 +40,7 @@ def selectors(catalog: dict[str, str]) -> dict[str, Callable[[], Any]]:
     ours, theirs = partial(ToolSelection, k=K, search=False), LLMToolSelectorMiddleware
     # It describes the tools only in its reply's schema, which llama.cpp enforces but does not show.
     # So `langchain_listed` gets the list and the instruction that `standard` has.
-    listed = (
-        f"{DEFAULT_SYSTEM_PROMPT}\n\nTools:\n{listing(catalog)}\n\nDo not answer the user's "
-        f"request. Name the {K} different tools most likely to help with it, the best first.\n"
-        'Reply with one line of JSON: {"tools": ["...", ...]}'
-    )
+    listed = f"{DEFAULT_SYSTEM_PROMPT}\n\n{choosing('tools', catalog, K)}\n{reply_shape('tools')}"
     return {
         "semantic": partial(ours, "semantic"),
         "standard": partial(ours, "standard"),

@@ -53,10 +53,7 @@ class Asker:
             return list(options)
         count = min(count, len(options))
         # The query comes last, so that a server reads the list once for all queries.
-        standing = (
-            f"{kind.title()}:\n{listing(options)}\n\nDo not answer the user's request. Name the "
-            f"{count} different {kind} most likely to help with it, the best first."
-        )
+        standing = choosing(kind, options, count)
         enum = {"enum": list(options)} if len(options) <= _MOST_NAMES_IN_A_SCHEMA else {}
 
         def known(names: list[str]) -> list[str]:
@@ -90,7 +87,7 @@ class Asker:
             "required": [kind],
             "additionalProperties": False,
         }
-        shape = f'Reply with one line of JSON: {{"{kind}": ["...", ...]}}'
+        shape = reply_shape(kind)
         prompt = Prompt(is_plain=True, system=f"{standing}\n{shape}", schema=lambda _: schema)
         for _ in range(ATTEMPTS):
             if found := usable(_strings(self._send(prompt, [HumanMessage(text)]), kind)):
@@ -130,6 +127,17 @@ class Asker:
 
     def _spend(self, tokens: int | None) -> None:
         self.tokens = None if tokens is None or self.tokens is None else self.tokens + tokens
+
+
+def choosing(kind: str, options: Mapping[str, str], count: int) -> str:
+    return (
+        f"{kind.title()}:\n{listing(options)}\n\nDo not answer the user's request. Name the "
+        f"{count} different {kind} most likely to help with it, the best first."
+    )
+
+
+def reply_shape(kind: str) -> str:
+    return f'Reply with one line of JSON: {{"{kind}": ["...", ...]}}'
 
 
 def listing(options: Mapping[str, str]) -> str:
