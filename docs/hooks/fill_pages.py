@@ -62,8 +62,6 @@ def on_page_markdown(markdown: str, page: Page, files: Files, **_: object) -> st
 
 def on_page_content(html: str, page: Page, files: Files, **_: object) -> str:
     context = Context(page, files, _published)
-    # A file's source holds every word, and would hide the other hits of a search.
-    html = html.replace('<details class="listing"', '<details data-search-exclude class="listing"')
     html = code_blocks.prepared(html, page.markdown or "")
     return tables.labelled(_filled(html, HTML, context))
 

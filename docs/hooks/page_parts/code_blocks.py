@@ -20,4 +20,6 @@ def prepared(html: str, markdown: str) -> str:
             attributes += f' data-copy="{escape(whole)}"'
         return f"<pre{attributes}>{block[1]}</pre>"
 
+    # A file's source holds every word, and would hide the other hits of a search.
+    html = html.replace('<details class="listing"', '<details data-search-exclude class="listing"')
     return re.sub(r"<pre>(.*?)</pre>", marked, html, flags=re.S)
