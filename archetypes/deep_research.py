@@ -35,8 +35,8 @@ from archetypes.kit import (
     Verdict,
     at_least,
 )
-from archetypes.parts.findings import MAX_QUERIES, Researcher
-from archetypes.parts.report import Draft, Research
+from archetypes.parts.evidence.findings import MAX_QUERIES, Researcher
+from archetypes.parts.evidence.report import Draft, Research
 
 __all__ = ["build"]
 

@@ -32,8 +32,8 @@ from archetypes.kit import (
     name_of,
     tools_of,
 )
-from archetypes.parts.follow_ups import is_follow_up
-from archetypes.parts.router import Router
+from archetypes.parts.routing.follow_ups import is_follow_up
+from archetypes.parts.routing.router import Router
 
 __all__ = ["Router", "as_tool", "cascade", "route"]
 

@@ -27,15 +27,15 @@ from archetypes.kit import (
     Stop,
     Tools,
     Unusable,
+    as_data,
     at_least,
 )
 from archetypes.kit import Step as Traced
 from archetypes.parts.loops import times_seen
-from archetypes.parts.plan_calls import Interpreter
-from archetypes.parts.plan_replies import Filled, Plan, Reply, in_words
-from archetypes.parts.plan_reports import account, items_left, ledger, worth_telling
-from archetypes.parts.plans import Item, Progress
-from archetypes.parts.records import as_data
+from archetypes.parts.plans.interpreter import Interpreter
+from archetypes.parts.plans.progress import Item, Progress
+from archetypes.parts.plans.replies import Filled, Plan, Reply, in_words
+from archetypes.parts.plans.reports import account, items_left, ledger, worth_telling
 
 __all__ = ["build"]
 

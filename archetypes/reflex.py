@@ -15,8 +15,8 @@ from typing import Any, Unpack
 from langchain_core.runnables import Runnable
 
 from archetypes.kit import Agent, AgentGraph, Model, Options, Run, Scratch, Tools
-from archetypes.parts.matching import Matcher, action_for, checked, fill
-from archetypes.parts.rules import Rule, load_rules
+from archetypes.parts.rules.matching import Matcher, action_for, checked, fill
+from archetypes.parts.rules.rule import Rule, load_rules
 
 __all__ = ["Rule", "build", "load_rules"]
 

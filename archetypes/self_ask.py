@@ -29,7 +29,7 @@ from archetypes.kit import (
     Tools,
     at_least,
 )
-from archetypes.parts.chain import Chain, Fact, results_seen
+from archetypes.parts.evidence.chain import Chain, Fact, results_seen
 
 __all__ = ["build"]
 

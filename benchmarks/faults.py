@@ -18,7 +18,7 @@ from typing import Any
 from langchain.agents import create_agent
 
 from archetypes import Limits
-from archetypes._engine.concurrency import in_thread
+from archetypes.concurrency import in_thread
 from tests.support.agents import FACT, QUESTION, REASONING, ask, brain, build, make_tool
 from tests.support.server import KEY, Raw, Reply, Server, call, refusal
 

@@ -6,7 +6,7 @@ from random import Random
 from langchain_core.messages import HumanMessage
 
 from archetypes.hybrids import Router
-from archetypes.parts.router import words_of
+from archetypes.parts.routing.router import words_of
 from benchmarks.equal_contestants import Case, hybrid_recommended
 
 

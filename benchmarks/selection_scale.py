@@ -19,7 +19,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
-from archetypes.kit.tools import describe
+from archetypes._types.tools import describe
 from archetypes.models import ScriptedModel
 from archetypes.selection import ToolSelection
 from archetypes.selection.embeddings import DEFAULT, LocalEmbeddings

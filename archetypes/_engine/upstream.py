@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 from langchain.agents._subagent_transformer import SubagentTransformer
-from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
@@ -117,10 +116,6 @@ def is_summary(message: BaseMessage) -> bool:
     return message.additional_kwargs.get("lc_source") == "summarization"
 
 
-def is_reviewers_answer(message: BaseMessage) -> bool:
-    return message.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
-
-
 # Tools
 
 
@@ -144,17 +139,6 @@ def has_async(tool: BaseTool) -> bool:
 
 
 # Models
-
-PROVIDERS = frozenset(_BUILTIN_PROVIDERS)
-
-
-def kind_of(model: BaseChatModel) -> str:
-    """Such as "chat-ollama". It tells clients apart without importing them."""
-    return model._llm_type
-
-
-def settings_of(model: BaseChatModel) -> Mapping[str, Any]:
-    return model._identifying_params
 
 
 def will_stream(model: BaseChatModel) -> bool:

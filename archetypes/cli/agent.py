@@ -34,8 +34,8 @@ def build_agent(
     args: argparse.Namespace, cleanup: ExitStack, checkpointer: Any, store: Any
 ) -> CompiledStateGraph:
     """Read the tools and rules first: a mistake in them should not wait for a model to load."""
-    from archetypes.kit.roles import with_changes
-    from archetypes.kit.tools import effect_of
+    from archetypes._types.roles import with_changes
+    from archetypes._types.tools import effect_of
     from archetypes.models.further import role_models
     from archetypes.reflex import load_rules
 

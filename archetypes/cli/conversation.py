@@ -9,7 +9,7 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
-from archetypes._engine.tool.journal import QUESTION as CUT_SHORT
+from archetypes._types.approvals import QUESTION as CUT_SHORT
 from archetypes.cli.terminal import printable
 from archetypes.cli.trace_view import TraceView
 from archetypes.errors import InputError

@@ -6,10 +6,10 @@ from archetypes import deep_research as pattern
 from archetypes.coaching.declining import may_decline
 from archetypes.deep_research import KeepLooking, Notes, Subtopic
 from archetypes.kit import Action, Answer, Ask, Brief, Decision, Question, Run, Step
-from archetypes.parts import report
-from archetypes.parts.evidence import contains, has_figures, sources_in
-from archetypes.parts.findings import MAX_QUERIES
-from archetypes.parts.report import Research, claim_line
+from archetypes.parts.evidence import report
+from archetypes.parts.evidence.findings import MAX_QUERIES
+from archetypes.parts.evidence.report import Research, claim_line
+from archetypes.parts.evidence.sources import contains, has_figures, sources_in
 
 # What each role is told in place of its prompt, after what it is shown.
 PLAN = """\

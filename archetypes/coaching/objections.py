@@ -25,8 +25,8 @@ from archetypes.kit import (
     json_objects,
     to_json,
 )
-from archetypes.parts.evidence import contains, words
-from archetypes.parts.figures import has_figures
+from archetypes.parts.evidence.figures import has_figures
+from archetypes.parts.evidence.sources import contains, words
 from archetypes.parts.writes import call_that_worked
 from archetypes.reflection import State
 

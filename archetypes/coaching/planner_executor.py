@@ -9,10 +9,10 @@ from pydantic.json_schema import SkipJsonSchema
 
 from archetypes import planner_executor as pattern
 from archetypes.coaching.declining import may_decline
-from archetypes.kit import Action, Ask, Brief, Decision, Question, Run
-from archetypes.kit.limits import is_cut
-from archetypes.parts import plan_replies, plans
-from archetypes.parts.evidence import is_empty
+from archetypes.kit import Action, Ask, Brief, Decision, Question, Run, is_cut
+from archetypes.parts.evidence.sources import is_empty
+from archetypes.parts.plans import progress as plans
+from archetypes.parts.plans import replies as plan_replies
 from archetypes.planner_executor import State
 
 PLAN = """\

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 
 from archetypes.coaching.declining import may_decline
 from archetypes.kit import Ask, Coach, Question, Run, Scratch, Step, Stop, is_marked
-from archetypes.parts.evidence import is_empty, rests_on
+from archetypes.parts.evidence.sources import is_empty, rests_on
 from archetypes.parts.loops import times_seen
 
 HOW = "Work step by step. Get facts from the tools, never from memory."

@@ -12,8 +12,9 @@ from pydantic import Field
 from archetypes import self_ask
 from archetypes.coaching.declining import may_decline
 from archetypes.kit import Action, Answer, Ask, Brief, Decision, NoUsableReply, Question, Run, Step
-from archetypes.parts.chain import Link, call_text, calls_made, results_seen
-from archetypes.parts.evidence import (
+from archetypes.parts.evidence.chain import Link, call_text, calls_made, results_seen
+from archetypes.parts.evidence.quotes import readable
+from archetypes.parts.evidence.sources import (
     contains,
     find_passage,
     has_figures,
@@ -22,7 +23,6 @@ from archetypes.parts.evidence import (
     rests_on,
 )
 from archetypes.parts.loops import times_seen
-from archetypes.parts.quotes import readable
 from archetypes.self_ask import ASKER, State
 
 

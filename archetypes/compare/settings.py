@@ -19,11 +19,11 @@ from pydantic import (
     model_validator,
 )
 
+from archetypes._types.limits import Limits
 from archetypes.compare.tasks import MAX_TURNS
 from archetypes.errors import InputError
-from archetypes.kit.limits import Limits
 from archetypes.models.further import role_models
-from archetypes.parts.router import Router
+from archetypes.parts.routing.router import Router
 
 MAX_CONCURRENCY = 256
 MAX_REPEATS = 1000

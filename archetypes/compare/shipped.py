@@ -20,10 +20,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.concurrency import in_thread
-from archetypes._engine.tool.results import error_message, make_safe
+from archetypes._types.limits import Limits
+from archetypes._types.results import error_message, make_safe
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
-from archetypes.kit.limits import Limits
+from archetypes.concurrency import in_thread
 from archetypes.loading import load_object, one_line
 from archetypes.toolbox.lookup import find_tools, marked
 

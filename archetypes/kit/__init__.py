@@ -7,20 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from archetypes._engine.agent.as_tool import as_tool, name_of, tools_of
+    from archetypes._types.arguments import argument_problems, fit_arguments, known_name
+    from archetypes._types.decisions import Action, Answer, Brief, Decision, Verdict
+    from archetypes._types.json_text import json_objects, to_json
+    from archetypes._types.limits import Limits, is_cut
+    from archetypes._types.options import Model, Options, Tools, at_least
+    from archetypes._types.records import as_data
+    from archetypes._types.roles import Ask, Coach, Protocol, Question, Role
+    from archetypes._types.scratch import Scratch
+    from archetypes._types.signals import NoUsableReply, Stop, Unusable
+    from archetypes._types.steps import Call, Status, Step, Usage
+    from archetypes._types.tools import effect_of, is_marked, parameters_of, read_back_of, undo_of
     from archetypes.errors import InputError, ModelError
-    from archetypes.kit.agent_tool import as_tool, name_of, tools_of
-    from archetypes.kit.arguments import argument_problems, fit_arguments, known_name
-    from archetypes.kit.decisions import Action, Answer, Brief, Decision, Verdict
     from archetypes.kit.graph import Agent, AgentGraph
-    from archetypes.kit.json_text import json_objects, to_json
-    from archetypes.kit.limits import Limits
-    from archetypes.kit.options import Model, Options, Tools, at_least
-    from archetypes.kit.roles import Ask, Coach, Protocol, Question, Role
     from archetypes.kit.run import Run
-    from archetypes.kit.scratch import Scratch
-    from archetypes.kit.signals import NoUsableReply, Stop, Unusable
-    from archetypes.kit.steps import Call, Status, Step, Usage
-    from archetypes.kit.tools import effect_of, is_marked, parameters_of, read_back_of, undo_of
 
 __all__ = [
     "Action",
@@ -51,10 +52,12 @@ __all__ = [
     "Usage",
     "Verdict",
     "argument_problems",
+    "as_data",
     "as_tool",
     "at_least",
     "effect_of",
     "fit_arguments",
+    "is_cut",
     "is_marked",
     "json_objects",
     "known_name",
@@ -66,15 +69,17 @@ __all__ = [
     "undo_of",
 ]
 
+_TYPES = "limits steps signals json_text records scratch tools arguments decisions roles options"
 _MODULES = (
-    *("limits", "steps", "signals", "json_text", "scratch", "tools", "arguments", "decisions"),
-    *("roles", "options", "run", "graph", "agent_tool"),
+    "errors",
+    *(f"_types.{name}" for name in _TYPES.split()),
+    *("_engine.agent.as_tool", "kit.run", "kit.graph"),
 )
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for path in ("archetypes.errors", *(f"{__name__}.{each}" for each in _MODULES)):
-            if hasattr(module := import_module(path), name):
+        for path in _MODULES:
+            if hasattr(module := import_module(f"archetypes.{path}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,19 +12,19 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from archetypes._engine import upstream
-from archetypes._engine.concurrency import Work, run_now
-from archetypes._engine.middleware import using
-from archetypes._engine.setup import Setup
-from archetypes._engine.thread import nodes
-from archetypes._engine.thread.compiled import CompiledAgent
-from archetypes._engine.thread.editing import Builder
-from archetypes._engine.thread.lifecycle import Lifecycle, enter
+from archetypes._engine.agent.setup import Setup
+from archetypes._engine.graph.compiled import CompiledAgent
+from archetypes._engine.graph.editing import Builder
+from archetypes._engine.graph.lifecycle import Lifecycle, enter
 from archetypes._engine.thread.state import LastWins
-from archetypes._engine.thread.turn import Turn
+from archetypes._engine.turn.middleware import using
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.options import Model, Options, Tools
+from archetypes._types.roles import Coach, Role
+from archetypes._types.scratch import Scratch
+from archetypes.concurrency import Work, run_now
 from archetypes.errors import InputError
-from archetypes.kit.options import Model, Options, Tools
-from archetypes.kit.roles import Coach, Role
-from archetypes.kit.scratch import Scratch
+from archetypes.kit import nodes
 
 Agent = CompiledStateGraph[Any, Any, Any, Any]
 # LangGraph's own pool has cores + 4 threads, too few for calls that mostly wait.

@@ -1,6 +1,6 @@
 """What an archetype's node can do: ask a role, call tools, run an agent, end the turn."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any, Literal, TypeVar
 
@@ -9,22 +9,22 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.concurrency import Work, together
-from archetypes._engine.middleware import run_hooks
-from archetypes._engine.model import forms, typed
-from archetypes._engine.model.call import ask
-from archetypes._engine.model.replies import new_call_id
-from archetypes._engine.thread import inner_agents, typed_answers
-from archetypes._engine.thread.turn import Turn
+from archetypes._engine.graph import endings, inner_agents
+from archetypes._engine.model import forms, typed_answers
+from archetypes._engine.model.call import ask_role
 from archetypes._engine.tool import batch
-from archetypes._engine.tool.results import text_of
+from archetypes._engine.turn.middleware import run_hooks
+from archetypes._engine.turn.turn import Turn
+from archetypes._types import shapes
+from archetypes._types.decisions import Action, D
+from archetypes._types.limits import Limits
+from archetypes._types.results import text_of
+from archetypes._types.roles import Question
+from archetypes._types.scratch import Scratch
+from archetypes._types.steps import Problem, Status, Step, new_call_id, new_step
+from archetypes._types.tools import Effect, effect_of
+from archetypes.concurrency import Work, together
 from archetypes.errors import InputError
-from archetypes.kit.decisions import Action, D
-from archetypes.kit.limits import Limits
-from archetypes.kit.roles import Question
-from archetypes.kit.scratch import Scratch
-from archetypes.kit.steps import Call, Problem, Status, Step, new_step
-from archetypes.kit.tools import Effect, effect_of
 from archetypes.models.clients import calls_tools
 
 T = TypeVar("T")
@@ -74,15 +74,7 @@ class Run:
     @property
     def results(self) -> list[Step]:
         """What came of the calls that were last asked for, in their order."""
-        ids = (self._turn.state.get("archetypes_outgoing") or {}).get("call_ids", [])
-        found: dict[str, Step] = {}
-        wanted = set(ids)
-        for step in reversed(self._turn.state["steps"]):
-            if len(found) == len(wanted):
-                break
-            if (call := step["call"]) and call["id"] in wanted and not step["parent"]:
-                found.setdefault(call["id"], step)
-        return [found.get(call_id) or self._given_result(call_id) for call_id in ids]
+        return batch.latest_results(self._turn)
 
     @property
     def limits(self) -> Limits:
@@ -121,7 +113,7 @@ class Run:
 
     def validate(self, decision: type[D], data: Any) -> D:
         """Checks a decision that did not come from a model, or raises `Unusable`."""
-        return typed.validate(decision, data, forms.context_for(self._turn, self.tools))
+        return shapes.validate(decision, data, forms.context_for(self._turn, self.tools))
 
     # Asking
 
@@ -143,9 +135,7 @@ class Run:
             sees_part = question.results is not None or question.thread != "whole"
             if sees_part and (told := inner_agents.told_of(self._turn.earlier_writes)):
                 question = question.but(instruction=f"{told}\n{question.instruction}".strip())
-            reply = await ask(self._turn, role, forms.form_of(question, role, self._turn))
-            if isinstance(reply, AIMessage) and question.reply is not str:
-                typed_answers.keep(self._turn, reply)
+            reply = await ask_role(self._turn, role, question)
             if question.reply is not str:
                 return reply
             self._streamed = reply
@@ -223,7 +213,7 @@ class Run:
         """Asks for these calls, and returns their ids. Go on to a tools node, for `results`."""
         calls = [ToolCall(name=a.tool, args=a.args, id=new_call_id()) for a in actions]
         # Kept out of the content, which a chat window would show as the agent's words.
-        self._say(AIMessage("", tool_calls=calls, response_metadata={"thought": thought}))
+        self._turn.say(AIMessage("", tool_calls=calls, response_metadata={"thought": thought}))
         return [str(call["id"]) for call in calls]
 
     def is_answer(self, reply: AIMessage) -> bool:
@@ -240,7 +230,7 @@ class Run:
         """
         turn = self._turn
         value, receipt = typed_answers.read(turn, reply)
-        self._say(reply)
+        self._turn.say(reply)
         if value is not None:
             turn.write({"structured_response": value})
         if receipt:
@@ -258,41 +248,5 @@ class Run:
         """Ends the turn with this message. If not `answered`, it also names the writes made."""
         # Streamed text keeps its message, or the stream would show it a second time.
         streamed = self._streamed if self._streamed and self._streamed.text == text else None
-        if status != "answered":
-            text = "\n".join([text, *self._changes_made()])
-        self._say(streamed.model_copy(update={"content": text}) if streamed else AIMessage(text))
-        self._turn.write({"status": status, "reason": reason})
+        endings.end(self._turn, text, status, reason, streamed)
         return "finish"
-
-    def _changes_made(self) -> Iterator[str]:
-        """A turn that ends with no answer may still have acted, and the user must know."""
-        headings: dict[Problem | None, str] = {
-            None: "Calls that may have changed something",
-            "outcome unknown": "Calls whose outcome is unknown",
-        }
-        writes = self._turn.earlier_writes + self._turn.writes_among(self._turn.state["steps"])
-        for problem, heading in headings.items():
-            if names := [
-                s["call"]["name"] for s in writes if s["call"] and s["problem"] == problem
-            ]:
-                yield f"{heading}: {', '.join(dict.fromkeys(names))}."
-
-    def _given_result(self, call_id: str) -> Step:
-        """One that `update_state` put in the thread, and that so has no step."""
-        asked = (c for m in reversed(self._turn.messages) for c in getattr(m, "tool_calls", ()))
-        made = (
-            Call(id=call_id, name=c["name"], args=c["args"]) for c in asked if c["id"] == call_id
-        )
-        for message in reversed(self._turn.messages):
-            if message.type == "tool" and message.tool_call_id == call_id:
-                problem: Problem | None = "failed" if message.status == "error" else None
-                call, text = next(made, None), str(message.text)
-                return new_step("", "tool", call=call, result=text, problem=problem)
-        return new_step("", "tool", result="The call gave no result.", problem="failed")
-
-    def _say(self, message: AIMessage) -> None:
-        message.name = self._turn.setup.name or message.name
-        if message.id and message.id in [known.id for known in self._turn.messages]:
-            message = message.model_copy(update={"id": None})
-        self._turn.add_message(message)
-        self._turn.outgoing = message

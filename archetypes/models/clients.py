@@ -2,11 +2,10 @@
 
 import sys
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-
-from archetypes._engine.upstream import kind_of
 
 # Clients differ in what they call the cap on a reply's length.
 _CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")
@@ -84,3 +83,12 @@ def capped(model: BaseChatModel, tokens: int) -> BaseChatModel | None:
     own = getattr(model, field, None) if field else None
     most = own if own and own > 0 else (model.profile or {}).get("max_output_tokens") or 128_000
     return model.model_copy(update={field: tokens}) if field and tokens < most else None
+
+
+def kind_of(model: BaseChatModel) -> str:
+    """Such as "chat-ollama". It tells clients apart without importing them."""
+    return model._llm_type
+
+
+def settings_of(model: BaseChatModel) -> Mapping[str, Any]:
+    return model._identifying_params

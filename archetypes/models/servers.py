@@ -9,9 +9,8 @@ from langchain_core.exceptions import ContextOverflowError, ModelConnectionError
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
-from archetypes._engine.upstream import kind_of
 from archetypes.errors import ModelError
-from archetypes.models.clients import BEDROCK, MISTRAL, is_openai
+from archetypes.models.clients import BEDROCK, MISTRAL, is_openai, kind_of
 from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from langchain.chat_models import init_chat_model
+from langchain.chat_models.base import _BUILTIN_PROVIDERS as PROVIDERS
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
-from archetypes._engine.upstream import PROVIDERS
 from archetypes.errors import InputError
 from archetypes.loading import load_instance, one_line
 from archetypes.models.keys import key_options
@@ -100,3 +100,9 @@ def _from_provider(spec: str, base_url: str | None) -> BaseChatModel:
         if str(error).startswith(_NO_PROVIDER):
             raise InputError(f"unknown model {spec!r}; use {_FORMS}") from None
         raise InputError(f"cannot use {spec}: {one_line(error)}") from error
+
+
+def chat_model(model: str | BaseChatModel | None) -> BaseChatModel:
+    if model is None:
+        raise InputError("this archetype needs a model; only the reflex runs without one")
+    return resolve(model) if isinstance(model, str) else model

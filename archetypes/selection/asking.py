@@ -12,13 +12,13 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
-from archetypes._engine.model.replies import split_thinking
 from archetypes._engine.model.request import Prompt, Request, compose
+from archetypes._types.arguments import known_name
+from archetypes._types.json_text import json_objects
 from archetypes.errors import InputError
-from archetypes.kit.arguments import known_name
-from archetypes.kit.json_text import json_objects
 from archetypes.models.clients import is_openai
 from archetypes.models.servers import Feature, is_overflow, model_error, refused_feature
+from archetypes.models.thinking import split_thinking
 from archetypes.selection import cache
 
 ATTEMPTS = 2

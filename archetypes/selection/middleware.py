@@ -13,11 +13,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
-from archetypes._engine.concurrency import in_thread, run_now
-from archetypes._engine.scope import inside
-from archetypes._engine.setup import chat_model
+from archetypes._types.options import at_least
+from archetypes.concurrency import in_thread, run_now
 from archetypes.errors import InputError
-from archetypes.kit.options import at_least
+from archetypes.metering.meter import inside
+from archetypes.models.specs import chat_model
 from archetypes.selection.asking import Asker, NoList
 from archetypes.selection.needs import needs_of, shortened
 from archetypes.selection.searching import find_tools, is_search, searches_planned

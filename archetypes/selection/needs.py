@@ -7,7 +7,7 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage
 
-from archetypes._engine.model.history import thought_of
+from archetypes._types.steps import thought_of
 from archetypes.selection.searching import find_tools, searches_called
 
 _QUERY_CHARS = 2000

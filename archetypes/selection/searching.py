@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, tool
 
-from archetypes.kit.json_text import json_objects
+from archetypes._types.json_text import json_objects
 
 
 @tool

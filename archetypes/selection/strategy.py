@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from langchain_core.embeddings import Embeddings
 
+from archetypes._types.options import at_least
 from archetypes.errors import InputError
 from archetypes.extras import require
-from archetypes.kit.options import at_least
 from archetypes.selection.asking import Asker
 from archetypes.selection.embeddings import resolve
 from archetypes.selection.examples import write_examples

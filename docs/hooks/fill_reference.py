@@ -14,10 +14,10 @@ from typing import Any
 
 from mkdocs.exceptions import PluginError
 
+from archetypes._types.options import Options
+from archetypes._types.tools import effect_of, parameters_of, undo_of
 from archetypes.cli.main import _parser
 from archetypes.errors import InputError
-from archetypes.kit.options import Options
-from archetypes.kit.tools import effect_of, parameters_of, undo_of
 from archetypes.loading import load_object
 from archetypes.toolbox.catalog import FAMILIES
 

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from archetypes.compare.scoring.citations import with_ids
 from archetypes.deep_research import build
 from archetypes.models import ScriptedModel
-from archetypes.parts.citations import Checker
-from archetypes.parts.markdown import as_text
-from archetypes.parts.report import labels_for
+from archetypes.parts.evidence.citations import Checker
+from archetypes.parts.evidence.markdown import as_text
+from archetypes.parts.evidence.report import labels_for
 from tests.support.agents import action, make_tool
 
 SOURCES = {

@@ -11,12 +11,12 @@ import jmespath
 import pytest
 from langchain_core.tools import StructuredTool
 
+from archetypes._types.records import as_data
+from archetypes._types.steps import new_step
 from archetypes.kit import Unusable
-from archetypes.kit.steps import new_step
-from archetypes.parts.plan_calls import Interpreter
-from archetypes.parts.plans import Progress, Step
-from archetypes.parts.records import as_data
-from archetypes.parts.references import Evaluator, filled, is_true, references_in
+from archetypes.parts.plans.interpreter import Interpreter
+from archetypes.parts.plans.progress import Progress, Step
+from archetypes.parts.plans.references import Evaluator, filled, is_true, references_in
 
 ANYTHING = {"type": "object", "properties": {"value": {}}}
 TOOLS = {

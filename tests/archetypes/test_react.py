@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archetypes._engine.model.protocols import parse_text
+from archetypes._types.signals import Unusable
 from archetypes.coaching.react import REPEATED
-from archetypes.kit.signals import Unusable
 from archetypes.models import ScriptedModel
 from archetypes.react import build
 from tests.support.agents import FACT, action, ask, brain, every_mode, make_tool, tool_steps

@@ -12,7 +12,7 @@ from langgraph.types import Command
 
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
-from archetypes.parts.quotes import Quotable, readable
+from archetypes.parts.evidence.quotes import Quotable, readable
 from archetypes.self_ask import ASKER, build
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 

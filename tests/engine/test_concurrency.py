@@ -6,8 +6,8 @@ from contextvars import ContextVar
 
 import pytest
 
-from archetypes._engine import concurrency
-from archetypes._engine.concurrency import in_thread
+from archetypes import concurrency
+from archetypes.concurrency import in_thread
 
 
 def test_work_never_waits_behind_work_that_hangs():

@@ -8,8 +8,14 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_openai_messages
 
 from archetypes._engine.model.history import paired
-from archetypes.kit.json_text import json_objects
-from archetypes.parts.evidence import contains, find_passage, has_figures, is_empty, rests_on
+from archetypes._types.json_text import json_objects
+from archetypes.parts.evidence.sources import (
+    contains,
+    find_passage,
+    has_figures,
+    is_empty,
+    rests_on,
+)
 from archetypes.secrets import scrub
 from tests.support.server import history_fault
 

@@ -27,7 +27,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
-from archetypes._engine.tool import results
+from archetypes._types import results
 from tests.support.agents import (
     FACT,
     QUESTION,

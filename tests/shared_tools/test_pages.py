@@ -13,7 +13,7 @@ import httpx2
 import pytest
 from langchain_core.tools import ToolException
 
-from archetypes.parts.evidence import sources_in
+from archetypes.parts.evidence.sources import sources_in
 from shared_tools import pages
 from shared_tools._download import is_public
 from shared_tools.pages import page_reader

@@ -5,8 +5,8 @@ import re
 import pytest
 from langchain_core.tools import ToolException
 
-from archetypes.kit.tools import describe
-from archetypes.parts.evidence import sources_in
+from archetypes._types.tools import describe
+from archetypes.parts.evidence.sources import sources_in
 from shared_tools.arxiv import arxiv_search
 from shared_tools.finnhub import stock_price
 from shared_tools.slack import slack_message

@@ -10,7 +10,7 @@ from mkdocs.commands.build import build
 from mkdocs.config import load_config
 from mkdocs.exceptions import Abort
 
-from archetypes.kit.steps import new_step
+from archetypes._types.steps import new_step
 from docs.hooks.page_parts import picking
 from docs.hooks.page_parts.diagrams import LARGE, picture
 from docs.hooks.page_parts.traces import visits

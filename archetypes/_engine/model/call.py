@@ -8,18 +8,19 @@ from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, Mod
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.errors import GraphBubbleUp
 
-from archetypes._engine.middleware import run_hooks, through_wrappers, using
-from archetypes._engine.model import replies, view
-from archetypes._engine.model.forms import Exchange, Form
+from archetypes._engine.model import replies, typed_answers, view
+from archetypes._engine.model.forms import Exchange, Form, form_of
 from archetypes._engine.model.request import Prompt, runnable_tools
 from archetypes._engine.model.transport import send
 from archetypes._engine.model.written_calls import lift_written_calls
-from archetypes._engine.signals import Jump
-from archetypes._engine.thread.turn import Turn
-from archetypes.kit.json_text import to_json
-from archetypes.kit.signals import NoUsableReply, Stop, Unusable
-from archetypes.kit.steps import Step, new_step, tokens_of, total_tokens
+from archetypes._engine.turn.middleware import Jump, run_hooks, through_wrappers, using
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.json_text import to_json
+from archetypes._types.roles import Question
+from archetypes._types.signals import NoUsableReply, Stop, Unusable
+from archetypes._types.steps import Step, new_step, tokens_of, total_tokens
 from archetypes.models.servers import model_error
+from archetypes.models.thinking import split_thinking
 
 ATTEMPTS = 3
 QUOTED_CHARS = 1000
@@ -148,7 +149,7 @@ async def _exchange(
         except Exception as error:
             failure = error
             raise
-        reply, exchange.thinking = replies.split_thinking(reply)
+        reply, exchange.thinking = split_thinking(reply)
         exchange.tokens = total_tokens(tokens_of(reply.usage_metadata))
         reply.name = turn.setup.name or reply.name
         tools = runnable_tools(request)
@@ -184,3 +185,11 @@ def _call_ids(turn: Turn) -> list[str]:
     """The trace too, since middleware may have taken this turn's calls out of the thread."""
     in_thread = [m.tool_call_id for m in turn.messages if m.type == "tool"]
     return in_thread + [call["id"] for step in turn.state["steps"] if (call := step["call"])]
+
+
+async def ask_role(turn: Turn, role: str, question: Question) -> Any:
+    """The role's reply. One in words is given as its message."""
+    reply = await ask(turn, role, form_of(question, role, turn))
+    if isinstance(reply, AIMessage) and question.reply is not str:
+        typed_answers.keep(turn, reply)
+    return reply

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from archetypes._engine.model.history import media_in, paired
-from archetypes._engine.tool.results import text_of
-from archetypes.kit.json_text import to_json
+from archetypes._engine.model.history import paired
+from archetypes._types.json_text import to_json
+from archetypes._types.results import media_in, text_of
 
 _WORTH_FOLDING = 10
 

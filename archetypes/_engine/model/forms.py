@@ -9,17 +9,18 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model import protocols, typed
+from archetypes._engine.agent.response_format import output_schema, read_native_output, read_output
+from archetypes._engine.model import protocols
 from archetypes._engine.model.request import Prompt, offered_names, runnable_tools
-from archetypes._engine.model.response_format import output_schema, read_native_output, read_output
 from archetypes._engine.model.written_calls import CALL_TAGS, check_no_written_call, is_only_a_call
-from archetypes._engine.thread.turn import Turn
 from archetypes._engine.tool.batch import rejected_calls
+from archetypes._engine.turn.turn import Turn
+from archetypes._types import shapes
+from archetypes._types.decisions import Decision
+from archetypes._types.json_text import to_json
+from archetypes._types.roles import Question
+from archetypes._types.signals import Unusable
 from archetypes.errors import InputError
-from archetypes.kit.decisions import Decision
-from archetypes.kit.json_text import to_json
-from archetypes.kit.roles import Question
-from archetypes.kit.signals import Unusable
 from archetypes.models.clients import calls_tools
 
 
@@ -90,20 +91,20 @@ def context_for(turn: Turn, tools: Mapping[str, BaseTool]) -> dict[str, Any]:
 
 def _typed(question: Question, prompt: Prompt, turn: Turn) -> Form:
     decision: Any = question.reply
-    shape = typed.ask_for(decision)
+    shape = shapes.ask_for(decision)
     if question.shape_last:
         prompt = replace(prompt, instruction=f"{prompt.instruction}\n{shape}".strip())
     else:
         prompt = replace(prompt, system=f"{shape}\n{prompt.system}".strip())
-    if question.tools is None and typed.names_tools(decision):
+    if question.tools is None and shapes.names_tools(decision):
         prompt = replace(prompt, tools="listed")
 
     def read(exchange: Exchange) -> tuple[Decision, str]:
         context = context_for(turn, runnable_tools(exchange.request))
-        value = typed.read_decision(decision, exchange.reply, context)
+        value = shapes.read_decision(decision, exchange.reply, context)
         return value, str(value)
 
-    return Form(replace(prompt, schema=partial(typed.json_schema, decision)), read)
+    return Form(replace(prompt, schema=partial(shapes.json_schema, decision)), read)
 
 
 def _in_protocol(protocol: str, prompt: Prompt, turn: Turn) -> Form:

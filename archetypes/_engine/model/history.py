@@ -6,7 +6,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from archetypes.kit.json_text import to_json
+from archetypes._types.json_text import to_json
+from archetypes._types.results import media_in
+from archetypes._types.steps import thought_of
 
 GO_ON = "(Go on.)"
 NO_RESULT = "No result was recorded: this call was interrupted, and may or may not have run."
@@ -68,12 +70,6 @@ def with_only(messages: Sequence[AnyMessage], call_ids: Collection[str]) -> list
     return kept
 
 
-def media_in(message: AnyMessage) -> list[Any]:
-    """Its images and files."""
-    blocks = [] if isinstance(message.content, str) else message.content
-    return [block for block in blocks if isinstance(block, dict) and "text" not in block]
-
-
 def with_media_from_user(messages: Iterable[AnyMessage]) -> list[AnyMessage]:
     """The images and files of each batch of results move to a user's message after it."""
     moved: list[AnyMessage] = []
@@ -128,10 +124,6 @@ def alternating(messages: list[AnyMessage]) -> list[AnyMessage]:
             turns.append(HumanMessage(GO_ON))
         turns.append(message)
     return turns
-
-
-def thought_of(message: AIMessage) -> str:
-    return message.response_metadata.get("thought") or message.text
 
 
 def as_actions(message: AIMessage) -> str:

@@ -12,13 +12,12 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 from pydantic import Field
 
-from archetypes._engine.model import typed
-from archetypes._engine.model.history import thought_of
-from archetypes._engine.model.replies import new_call_id
 from archetypes._engine.model.request import Prompt
-from archetypes.kit.decisions import Action, Answer, Brief, Decision
-from archetypes.kit.json_text import json_objects, to_json
-from archetypes.kit.signals import Unusable
+from archetypes._types import shapes
+from archetypes._types.decisions import Action, Answer, Brief, Decision
+from archetypes._types.json_text import json_objects, to_json
+from archetypes._types.signals import Unusable
+from archetypes._types.steps import new_call_id, thought_of
 
 TEXT_FORMAT = """\
 To call a tool, write two lines:
@@ -50,15 +49,15 @@ def prompt_for(protocol: str, prompt: Prompt) -> Prompt:
     if protocol == "text":
         system = f"{prompt.system}\n{TEXT_FORMAT}".strip()
         return replace(prompt, system=system, one_message=True, stop=["\nObservation:"])
-    system = f"{typed.ask_for(Move)}\n{prompt.system}".strip()
-    schema = partial(typed.json_schema, Move)
+    system = f"{shapes.ask_for(Move)}\n{prompt.system}".strip()
+    schema = partial(shapes.json_schema, Move)
     return replace(prompt, system=system, schema=schema, call_style=_as_move)
 
 
 def read_move(protocol: str, reply: AIMessage, context: dict[str, Any]) -> Move:
     if protocol == "text":
-        return typed.validate(Move, parse_text(reply.text).model_dump(), context)
-    return typed.read_decision(Move, reply, context)
+        return shapes.validate(Move, parse_text(reply.text).model_dump(), context)
+    return shapes.read_decision(Move, reply, context)
 
 
 def _as_move(message: AIMessage) -> str:

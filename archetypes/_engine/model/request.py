@@ -11,12 +11,13 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 
+from archetypes._engine.agent.response_format import native_output
 from archetypes._engine.model import caching, history
-from archetypes._engine.model.response_format import native_output
-from archetypes._engine.upstream import kind_of
-from archetypes.kit.json_text import to_json
-from archetypes.kit.tools import describe
+from archetypes._types.json_text import to_json
+from archetypes._types.shapes import held_to
+from archetypes._types.tools import describe
 from archetypes.models import clients
+from archetypes.models.clients import kind_of
 from archetypes.models.servers import Feature
 
 CALL_BY_TAG = (
@@ -162,12 +163,6 @@ def _bind_native(
         request.model = model.bind_tools(tools, **request.settings)
         request.settings = {}
     return True
-
-
-def held_to(schema: dict[str, Any]) -> dict[str, Any]:
-    """The `response_format` of Chat Completions that constrains a reply to the schema."""
-    # Not strict: OpenAI's strict mode refuses tools that have optional arguments.
-    return {"type": "json_schema", "json_schema": {"name": schema["title"], "schema": schema}}
 
 
 def _bind_schema(

@@ -7,8 +7,9 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, InvalidToolCall
 
-from archetypes._engine.model.replies import THINKING_START, THINKING_TAGS, decode_arguments
+from archetypes._engine.model.replies import decode_arguments
 from archetypes._engine.model.written_calls import CALL_TAGS
+from archetypes.models.thinking import THINKING_START, THINKING_TAGS
 
 
 class StreamWatcher(BaseCallbackHandler):

@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import accumulate
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import ModelRequest, ModelRetryMiddleware
 from langchain_core.exceptions import IncompleteStreamError
@@ -13,15 +14,16 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 
-from archetypes._engine.concurrency import sleep
 from archetypes._engine.model import history, window
+from archetypes._engine.model.memory import Servers
 from archetypes._engine.model.replies import endings
 from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes._engine.model.streaming import StreamWatcher, watching
-from archetypes._engine.thread.turn import Turn
+from archetypes._engine.turn.turn import Turn
 from archetypes._engine.upstream import will_stream
-from archetypes.kit.signals import NoUsableReply, Stop
-from archetypes.kit.steps import new_step, tokens_of
+from archetypes._types.signals import NoUsableReply, Stop
+from archetypes._types.steps import new_step, tokens_of
+from archetypes.concurrency import sleep
 from archetypes.models.clients import capped, is_openai
 from archetypes.models.servers import (
     Feature,
@@ -31,11 +33,14 @@ from archetypes.models.servers import (
     seconds_before_retry,
 )
 
+_servers = WeakKeyDictionary[object, Servers]()  # each agent's own
+
 
 async def send(
     turn: Turn, role: str, asked: ModelRequest[Any], prompt: Prompt, paused: AIMessage | None = None
 ) -> AIMessage:
-    server, keys = turn.setup.servers.of(asked.model), _thread_keys(turn, prompt)
+    servers = _servers.setdefault(turn.setup, Servers())
+    server, keys = servers.of(asked.model), _thread_keys(turn, prompt)
     memory = server.recall(keys)
     stale = next((n + 1 for n, m in enumerate(asked.messages) if m.id == memory.stale_until), 0)
     whole = [*history.bare(asked.messages[:stale]), *asked.messages[stale:]]

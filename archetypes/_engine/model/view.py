@@ -8,8 +8,8 @@ from langchain_core.messages import AIMessage, AnyMessage, ChatMessage
 from archetypes._engine.model import history
 from archetypes._engine.model.folding import folded
 from archetypes._engine.model.request import Prompt
-from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool.results import for_a_model
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.results import for_a_model
 
 
 def aside(text: str) -> ChatMessage:

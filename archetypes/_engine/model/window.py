@@ -5,8 +5,9 @@ from itertools import accumulate
 
 from langchain_core.messages import AnyMessage
 
-from archetypes._engine.model.history import media_in, turn_start
-from archetypes.kit.json_text import to_json
+from archetypes._engine.model.history import turn_start
+from archetypes._types.json_text import to_json
+from archetypes._types.results import media_in
 
 _RESULT_CHARS = (4000, 1000, 250)
 _EARLIER_CHARS = 2000

@@ -9,10 +9,10 @@ from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from archetypes._engine.model.replies import decode_arguments, endings
-from archetypes.kit.arguments import known_name
-from archetypes.kit.json_text import json_objects
-from archetypes.kit.signals import Unusable
-from archetypes.kit.tools import effect_of
+from archetypes._types.arguments import known_name
+from archetypes._types.json_text import json_objects
+from archetypes._types.signals import Unusable
+from archetypes._types.tools import effect_of
 
 CALL_TAGS = (
     "<tool_call>",  # Hermes, Qwen, GLM

@@ -1,1 +1,1 @@
-"""A thread: what it stores, and how a turn starts, pauses, resumes and ends."""
+"""What a thread stores: its state, and the marks beside its checkpoints."""

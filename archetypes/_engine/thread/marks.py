@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from archetypes._engine import upstream
-from archetypes._engine.concurrency import sleep
+from archetypes.concurrency import sleep
 
 SECONDS_TO_BE_SAVED = 10
 

@@ -12,10 +12,10 @@ from typing_extensions import TypedDict
 
 from archetypes._engine import upstream
 from archetypes._engine.thread.changes import apply_changes, last_of
+from archetypes._types.steps import Mismatch, Status, Step, Usage, add_usage
 from archetypes.errors import InputError
-from archetypes.kit.steps import Status, Step, Usage, add_usage
 
-THREAD_FORMAT = 2
+THREAD_FORMAT = 3
 # A delta channel stores each item once, where a plain one stores the whole list at every step.
 SNAPSHOT_EVERY = 1000
 
@@ -66,6 +66,7 @@ class TurnState(TypedDict, total=False):
         list[Step], OmitFromInput, DeltaChannel(_append, snapshot_frequency=SNAPSHOT_EVERY)
     ]
     usage: Annotated[Usage, OmitFromInput, add_usage]
+    mismatches: Annotated[list[Mismatch], OmitFromInput]
     archetypes_format: Annotated[int, PrivateStateAttr]
     archetypes_agent: Annotated[str, PrivateStateAttr]  # the archetype that began this turn
     archetypes_seconds: Annotated[float, PrivateStateAttr, _longest]

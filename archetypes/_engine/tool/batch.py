@@ -1,25 +1,21 @@
 """The calls of one AI message: which of them may run, and in what order."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 from langchain_core.tools import BaseTool
 from langgraph.types import Send
 
-from archetypes._engine.middleware import run_hooks
+from archetypes._engine.agent.setup import Setup
 from archetypes._engine.tool.repeats import Writes
-from archetypes._engine.tool.results import error_message, result_step
-from archetypes.kit.steps import Problem, Step
-from archetypes.kit.tools import effect_of, is_marked
-
-if TYPE_CHECKING:
-    from archetypes._engine.setup import Setup
-    from archetypes._engine.thread.turn import Turn
+from archetypes._engine.turn.middleware import run_hooks
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.results import error_message, result_step, waiting_calls
+from archetypes._types.steps import Problem, Step, new_step
+from archetypes._types.tools import effect_of, is_marked
 
 _WHY_NOT: dict[Problem, str] = {
     "rejected": "Not run: the user has already rejected this call. Do not propose it again.",
@@ -31,26 +27,6 @@ _RAN_ALREADY = "Not run: this same call has already run. If it must run once mor
 
 def last_ai_message(thread: Sequence[AnyMessage]) -> AIMessage | None:
     return next((m for m in reversed(thread) if m.type == "ai"), None)
-
-
-def waiting_calls(thread: Sequence[AnyMessage]) -> list[ToolCall]:
-    """The last AI message's calls that have no result yet."""
-    return calls_after(thread, None)
-
-
-def calls_after(thread: Sequence[AnyMessage], call_id: str | None) -> list[ToolCall]:
-    """The waiting calls that come after this one."""
-    answered = set()
-    for message in reversed(thread):
-        if message.type == "ai":
-            ids = [call["id"] for call in message.tool_calls]
-            later = message.tool_calls[
-                ids.index(call_id) + 1 if call_id and call_id in ids else 0 :
-            ]
-            return [call for call in later if call["id"] not in answered]
-        if message.type == "tool":
-            answered.add(message.tool_call_id)
-    return []
 
 
 def is_direct(thread: Sequence[AnyMessage], tools: Mapping[str, BaseTool]) -> bool:
@@ -157,3 +133,26 @@ def next_wave(
         Send(node, {"call": call, "until": None if place else wave[-1]["id"]})
         for place, call in enumerate(wave)
     ]
+
+
+def latest_results(turn: Turn) -> list[Step]:
+    """What came of the calls that were last asked for, in their order."""
+    ids = (turn.state.get("archetypes_outgoing") or {}).get("call_ids", [])
+    found: dict[str, Step] = {}
+    wanted = set(ids)
+    for step in reversed(turn.state["steps"]):
+        if len(found) == len(wanted):
+            break
+        if (call := step["call"]) and call["id"] in wanted and not step["parent"]:
+            found.setdefault(call["id"], step)
+    return [found.get(call_id) or _given_result(turn, call_id) for call_id in ids]
+
+
+def _given_result(turn: Turn, call_id: str) -> Step:
+    """One that `update_state` put in the thread, and that so has no step."""
+    asked = (call for m in reversed(turn.messages) for call in getattr(m, "tool_calls", ()))
+    call = next((call for call in asked if call["id"] == call_id), None)
+    for message in reversed(turn.messages):
+        if call and message.type == "tool" and message.tool_call_id == call_id:
+            return result_step("", call, message)
+    return new_step("", "tool", result="The call gave no result.", problem="failed")

@@ -10,18 +10,20 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
-from archetypes._engine.concurrency import OutOfTime, within
-from archetypes._engine.middleware import through_wrappers
-from archetypes._engine.scope import SCOPE, Rejected, Scope, inside
-from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool import results
-from archetypes._engine.tool.approval import is_approved, needs_approval
+from archetypes._engine.agent.approval import is_approved, needs_approval
 from archetypes._engine.tool.journal import Journal
-from archetypes._engine.tool.results import error_message
-from archetypes.kit.arguments import argument_problems
-from archetypes.kit.signals import Stop
-from archetypes.kit.steps import Problem, Step, new_step, no_usage
-from archetypes.kit.tools import effect_of, is_archetype
+from archetypes._engine.turn.invocation import SCOPE
+from archetypes._engine.turn.middleware import through_wrappers
+from archetypes._engine.turn.scope import Rejected, Scope
+from archetypes._engine.turn.turn import Turn
+from archetypes._types import results
+from archetypes._types.arguments import argument_problems
+from archetypes._types.results import error_message
+from archetypes._types.signals import Stop
+from archetypes._types.steps import Problem, Step, new_step, no_usage
+from archetypes._types.tools import effect_of, is_archetype
+from archetypes.concurrency import OutOfTime, within
+from archetypes.metering.meter import inside
 
 UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you try again."
 _CUT_MIDWAY = re.compile(r"Timeout|ConnectionReset|Disconnected|ReadError|RemoteProtocolError")

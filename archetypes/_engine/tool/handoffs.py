@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AnyMessage
 from langgraph.types import Command
 
-from archetypes._engine.thread.turn import Turn
+from archetypes._engine.turn.turn import Turn
 
 Commands = list[Command[Any]]
 

@@ -20,16 +20,13 @@ from langchain_core.messages import ToolCall
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
-from archetypes._engine.thread import migrations
+from archetypes._engine.migrations import upgrade as migrations
 from archetypes._engine.thread.marks import Marks, written
-from archetypes._engine.thread.turn import Turn
-from archetypes._engine.tool.approval import approves, question_about
-from archetypes.kit.json_text import to_json
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.approvals import QUESTION, approves, question_about
+from archetypes._types.json_text import to_json
 
 CHANNEL = "archetypes_write"
-QUESTION = (
-    "This call had started when the run was cut short, and may have taken effect. Run it again?"
-)
 Mark = dict[str, Any]
 _running_here: set[str] = set()
 

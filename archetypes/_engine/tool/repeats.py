@@ -8,8 +8,8 @@ from functools import cached_property
 from langchain_core.messages import AnyMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from archetypes.kit.steps import Call, Step
-from archetypes.kit.tools import effect_of, is_marked, parameters_of, undo_of
+from archetypes._types.steps import Call, Step
+from archetypes._types.tools import effect_of, is_marked, parameters_of, undo_of
 
 
 class Writes:

@@ -11,7 +11,7 @@ from archetypes.compare.analysis.roles import RoleTotals
 from archetypes.compare.analysis.wording import MEASURES, count, listed
 from archetypes.compare.results import Result
 from archetypes.models.further import provider_of
-from archetypes.parts.router import Router
+from archetypes.parts.routing.router import Router
 
 FORMAT = 1
 

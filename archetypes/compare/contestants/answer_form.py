@@ -11,10 +11,9 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
-from archetypes._engine.model.request import held_to
-from archetypes._engine.model.typed import ask_for, json_schema
-from archetypes.kit.decisions import Answer
-from archetypes.kit.json_text import json_objects
+from archetypes._types.decisions import Answer
+from archetypes._types.json_text import json_objects
+from archetypes._types.shapes import ask_for, held_to, json_schema
 from archetypes.models.clients import is_other_server
 
 _FORMAT = held_to(json_schema(Answer, ()))

@@ -18,7 +18,10 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.tool.results import result_step
+from archetypes._types.limits import Limits
+from archetypes._types.results import result_step
+from archetypes._types.signals import Stop
+from archetypes._types.steps import Status, one_call
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
 from archetypes.compare.contestants.metering import Tracer
 from archetypes.compare.contestants.thread import Reply, Thread
@@ -29,9 +32,6 @@ from archetypes.compare.shipped import (
     search_tool,
     with_search_results,
 )
-from archetypes.kit.limits import Limits
-from archetypes.kit.signals import Stop
-from archetypes.kit.steps import Status, one_call
 
 NAMES = ("direct", "retrieve_once", "create_agent")
 

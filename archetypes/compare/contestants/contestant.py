@@ -10,6 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
 from archetypes import registry
+from archetypes._types.limits import Limits
 from archetypes.compare import fingerprints
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.baselines import Baseline
@@ -26,7 +27,6 @@ from archetypes.compare.shipped import bundled_rules, load_middleware
 from archetypes.compare.shipping import recipes
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
-from archetypes.kit.limits import Limits
 from archetypes.models import ScriptedModel
 from archetypes.secrets import scrub
 

@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
 from archetypes import hybrids
+from archetypes._types.limits import Limits
 from archetypes.compare.contestants.contestant import Built, Contestant, ask_archetype
 from archetypes.compare.contestants.metering import MEMBER
 from archetypes.compare.contestants.model_choice import ModelChoice
@@ -18,7 +19,6 @@ from archetypes.compare.settings import Entry
 from archetypes.compare.shipping import recipes
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
-from archetypes.kit.limits import Limits
 
 
 class Hybrid(Contestant):

@@ -8,13 +8,13 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from archetypes._engine.budget import Budget, Kind
-from archetypes._engine.meter import Meter
+from archetypes._types.limits import Limits
+from archetypes._types.signals import Stop
+from archetypes._types.steps import Call, Usage
 from archetypes.compare.contestants.billing import billed
 from archetypes.compare.results import ModelCall, Tokens
-from archetypes.kit.limits import Limits
-from archetypes.kit.signals import Stop
-from archetypes.kit.steps import Call, Usage
+from archetypes.metering.budget import Budget, Kind
+from archetypes.metering.meter import Meter
 
 # In the metadata of the calls that one member of a hybrid makes.
 MEMBER = "archetypes_member"

@@ -14,11 +14,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from archetypes._engine.tool.batch import waiting_calls
-from archetypes._engine.tool.results import error_message
+from archetypes._types.limits import Limits
+from archetypes._types.results import error_message, waiting_calls
+from archetypes._types.steps import Status, Step, Usage
 from archetypes.compare.contestants.metering import Tally, Tracer
-from archetypes.kit.limits import Limits
-from archetypes.kit.steps import Status, Step, Usage
 
 PAUSED = "it paused for a person"
 

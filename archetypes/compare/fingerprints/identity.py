@@ -22,10 +22,10 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
-from archetypes._engine.upstream import settings_of
+from archetypes._types.tools import parameters_of
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
-from archetypes.kit.tools import parameters_of
 from archetypes.models import ScriptedModel
+from archetypes.models.clients import settings_of
 
 _MAX_OBJECTS = 1_000_000
 _PLAIN = (str, bytes, int, float, type(None))

@@ -9,7 +9,6 @@ from typing import Any
 
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
-from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.contestant import Contestant
 from archetypes.compare.contestants.lineup import choose
 from archetypes.compare.contestants.metering import Tally, by_model, total
@@ -23,6 +22,7 @@ from archetypes.compare.running.refusal import Trouble, trouble_in
 from archetypes.compare.running.simulated_user import SimulatedUser, UserFailed
 from archetypes.compare.settings import Settings
 from archetypes.compare.tasks import Task
+from archetypes.concurrency import in_thread
 from archetypes.loading import one_line
 
 # The fields of a `Result` that come from running, as opposed to the task and the scorer.

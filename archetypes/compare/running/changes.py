@@ -11,10 +11,10 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.meter import call_in
+from archetypes._types.tools import effect_of, is_marked
 from archetypes.compare.states import Change, as_stored, changes_between
 from archetypes.compare.tasks import World
-from archetypes.kit.tools import effect_of, is_marked
+from archetypes.metering.meter import call_in
 
 _ERROR = re.compile(
     r"""\W*(?:\w*error|failed|failure|ошибка|не удалось)\b(?!["']?: ?(?:null|none|false|""))""",

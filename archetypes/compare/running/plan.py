@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from archetypes._types.limits import Limits
 from archetypes.compare import redaction
 from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.fingerprints import digests
@@ -22,7 +23,6 @@ from archetypes.compare.shipping import recipes
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
 from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
-from archetypes.kit.limits import Limits
 
 MAX_RUNS = 1_000_000
 

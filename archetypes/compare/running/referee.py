@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
+from archetypes._types.signals import Stop
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.results import FORMAT, Result
 from archetypes.compare.running.arena import Attempt
@@ -14,7 +15,6 @@ from archetypes.compare.running.pace import Pace
 from archetypes.compare.running.plan import Plan, Run
 from archetypes.compare.running.refusal import Trouble, trouble_in
 from archetypes.compare.tasks import Task
-from archetypes.kit.signals import Stop
 
 _OVER_BUDGET = "the budget was spent before it ended"
 

@@ -13,8 +13,8 @@ from langchain_core.exceptions import (
     ModelRateLimitError,
 )
 
-from archetypes._engine.concurrency import in_thread
 from archetypes.compare.contestants.model_choice import ModelChoice
+from archetypes.concurrency import in_thread
 from archetypes.loading import one_line
 from archetypes.models.servers import model_error, status_of, wait_in_headers
 from archetypes.secrets import scrub

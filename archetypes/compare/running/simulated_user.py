@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from archetypes._engine.model.replies import split_thinking
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.results import Turn
 from archetypes.loading import one_line
+from archetypes.models.thinking import split_thinking
 
 DONE = "###STOP###"
 _PROMPT = """\

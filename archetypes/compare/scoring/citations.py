@@ -5,8 +5,8 @@ import re
 
 from archetypes.compare.scoring.text import contains
 from archetypes.compare.tasks import Outcome, Score, Spec
-from archetypes.parts.citations import place_of
-from archetypes.parts.evidence import Source, merge_sources, sources_in
+from archetypes.parts.evidence.citations import place_of
+from archetypes.parts.evidence.sources import Source, merge_sources, sources_in
 
 _CITATION = re.compile(
     r"\[[^\[\]\n]{0,300}\]\((?P<link>https?://(?:[^\s()]|\([^\s()]*\))+)\)"

@@ -15,7 +15,7 @@ from archetypes.compare.redaction import public_url
 from archetypes.compare.settings import DATA, Settings
 from archetypes.compare.shipped import BUNDLED
 from archetypes.compare.tasks import Task
-from archetypes.parts.router import Router
+from archetypes.parts.routing.router import Router
 from archetypes.secrets import scrub
 
 Recipe = dict[str, Any]

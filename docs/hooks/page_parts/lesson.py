@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from mkdocs.exceptions import PluginError
 
+from archetypes._types.steps import Step
 from archetypes.compare.results import Result
 from archetypes.compare.suite import demo_world
-from archetypes.kit.steps import Step
 
 from .context import Context
 from .picking import lesson_run

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from archetypes._types.steps import Step
 from archetypes.compare.results import Result
-from archetypes.kit.steps import Step
 
 from . import picking
 from .choices import own_family

@@ -6,10 +6,10 @@ import tracemalloc
 import pytest
 from playwright.sync_api import expect
 
+from archetypes._types.steps import new_step
 from archetypes.compare import compare
 from archetypes.compare.analysis.summary import summarize
 from archetypes.compare.report import page as report
-from archetypes.kit.steps import new_step
 from tests.support.agents import REASONING, make_tool
 from tests.support.results import result, runs, summary_of
 

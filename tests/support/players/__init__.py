@@ -10,7 +10,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from archetypes._engine.model.protocols import TEXT_FORMAT
-from archetypes._engine.model.typed import ask_for
+from archetypes._types.shapes import ask_for
 from tests.support.server import Reply, call
 
 FACT = "The capital of Zorn is Velm."

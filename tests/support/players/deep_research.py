@@ -1,6 +1,6 @@
 from archetypes.coaching import deep_research as coached
 from archetypes.deep_research import Critique, Notes, Plan
-from archetypes.parts.report import Draft
+from archetypes.parts.evidence.report import Draft
 from tests.support.players import FACT
 
 TITLE = "Which city?"

@@ -1,5 +1,5 @@
 from archetypes.coaching import planner_executor as coached
-from archetypes.parts.plan_replies import Plan, Reply
+from archetypes.parts.plans.replies import Plan, Reply
 
 
 def plan(scene):

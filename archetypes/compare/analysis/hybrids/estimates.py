@@ -11,7 +11,7 @@ from archetypes.compare.analysis.hybrids import cascades
 from archetypes.compare.analysis.hybrids.outcomes import Collected, Outcomes
 from archetypes.compare.analysis.standings import MARGIN
 from archetypes.compare.analysis.wording import count, listed, show, spent
-from archetypes.parts.router import Router
+from archetypes.parts.routing.router import Router
 
 KINDS = ("router", "cascade")
 MIN_TASKS = 20

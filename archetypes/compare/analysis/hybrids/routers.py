@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import lsqr
 
 from archetypes.compare.analysis.hybrids.outcomes import Outcomes
-from archetypes.parts.router import Router, words_of
+from archetypes.parts.routing.router import Router, words_of
 
 # Fixed, at the usual default. A few dozen tasks are too few to tune it on.
 _PENALTY = 1.0

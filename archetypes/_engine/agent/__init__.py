@@ -1,0 +1,1 @@
+"""What one built agent shares among all its threads."""

@@ -1,0 +1,74 @@
+"""An agent as another agent's tool."""
+
+import re
+from typing import Any, get_args
+
+from langchain_core.messages import HumanMessage
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+
+from archetypes._types.tools import Effect, effect_of
+
+
+def as_tool(
+    agent: Pregel[Any, Any, Any, Any], *, name: str | None = None, description: str | None = None
+) -> BaseTool:
+    """Makes a tool that puts a request to the agent, and gives back its report or its answer.
+
+    The agent runs within its caller's limits, approval and trace. The tool's effect is the
+    strongest of the agent's own tools'. An agent given in `tools=` is wrapped by this.
+
+    Args:
+        agent: An archetype, or any graph with `messages`.
+        name: The default is the agent's `name`, or else its archetype's.
+        description: Tells the calling model when to use it. The default lists the agent's tools.
+    """
+    setup, tools, name = setup_of(agent), tools_of(agent), name or name_of(agent)
+    has = f" Its tools: {', '.join(tool.name for tool in tools)}." if tools else ""
+
+    def ask(request: str) -> str:
+        return _reply(agent.invoke({"messages": [HumanMessage(request)]}))
+
+    async def aask(request: str) -> str:
+        return _reply(await agent.ainvoke({"messages": [HumanMessage(request)]}))
+
+    marks = {"archetype": setup.archetype} if setup else {}
+    if tools is not None:
+        marks["effect"] = max(map(effect_of, tools), key=get_args(Effect).index, default="read")
+    return StructuredTool.from_function(
+        ask,
+        aask,
+        name=name,
+        description=description or f"Give the agent {name} a task, with all it needs to know.{has}",
+        metadata=marks,
+        handle_tool_error=True,
+    )
+
+
+def name_of(agent: Any) -> str:
+    """Its `name`, or else its archetype's, in the characters that a tool's name may have."""
+    setup, given = setup_of(agent), getattr(agent, "name", None)
+    name = given if given not in (None, "LangGraph") else setup.archetype if setup else "agent"
+    return re.sub(r"[^A-Za-z0-9_-]", "_", str(name))
+
+
+def tools_of(agent: Any) -> list[BaseTool] | None:
+    """The tools that it may call, those of inner agents included. None if it does not say."""
+    if setup := setup_of(agent):
+        return setup.reachable_tools
+    nodes = (node.bound for node in getattr(agent, "nodes", {}).values())
+    runners = [node for node in nodes if isinstance(node, ToolNode)]
+    return [tool for each in runners for tool in each.tools_by_name.values()] if runners else None
+
+
+def setup_of(agent: Any) -> Any:
+    """None for a graph that the kit did not build."""
+    return getattr(getattr(agent, "builder", None), "setup", None)
+
+
+def _reply(out: dict[str, Any]) -> str:
+    answer = str(out["messages"][-1].text)
+    if out.get("status") in ("unanswered", "stopped"):
+        raise ToolException(answer)
+    return out.get("report") or answer

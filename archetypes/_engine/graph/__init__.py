@@ -1,0 +1,1 @@
+"""The graph around an archetype's nodes: how a turn starts, pauses, resumes and ends."""

@@ -1,0 +1,69 @@
+"""The endings that every archetype shares: a stop, a tool's direct answer, a typed answer."""
+
+from collections.abc import Iterator
+
+from langchain_core.messages import AIMessage
+
+from archetypes._engine.agent.response_format import from_plain_text, read_output
+from archetypes._engine.model import forms
+from archetypes._engine.model.call import ask
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.signals import Unusable
+from archetypes._types.steps import Problem, Status, Step
+
+
+def end(
+    turn: Turn, text: str, status: Status, reason: str | None, streamed: AIMessage | None = None
+) -> None:
+    if status != "answered":
+        text = "\n".join([text, *_changes_made(turn)])
+    turn.say(streamed.model_copy(update={"content": text}) if streamed else AIMessage(text))
+    turn.write({"status": status, "reason": reason})
+
+
+def _changes_made(turn: Turn) -> Iterator[str]:
+    """A turn that ends with no answer may still have acted, and the user must know."""
+    headings: dict[Problem | None, str] = {
+        None: "Calls that may have changed something",
+        "outcome unknown": "Calls whose outcome is unknown",
+    }
+    writes = turn.earlier_writes + turn.writes_among(turn.state["steps"])
+    for problem, heading in headings.items():
+        if names := [s["call"]["name"] for s in writes if s["call"] and s["problem"] == problem]:
+            yield f"{heading}: {', '.join(dict.fromkeys(names))}."
+
+
+def stop(turn: Turn, reason: str, partial_answer: str, work_done: str = "") -> None:
+    """Says that the turn was stopped, and what is known so far."""
+    lines = [f"Stopped before a full answer: {reason}."]
+    if partial_answer:
+        lines.append(f"Partial answer: {partial_answer}")
+    if work_done:
+        lines.append(work_done)
+    end(turn, "\n".join(lines), "stopped", reason)
+
+
+def is_direct(turn: Turn, results: list[Step]) -> bool:
+    """As in `create_agent`, a result is the answer when every tool called is `return_direct`."""
+    tools = [turn.tools.get(r["call"]["name"]) if r["call"] and r["ok"] else None for r in results]
+    if not tools or not all(tool and tool.return_direct for tool in tools):
+        return False
+    if turn.messages[-1].content:
+        turn.write({"status": "answered"})
+    else:
+        turn.write({"status": "unanswered", "reason": "the tool returned nothing"})
+    return True
+
+
+async def put_in_format(turn: Turn) -> None:
+    """Fills `structured_response` from the answer. Only one that is not JSON yet needs a model."""
+    wanted, answer, players = turn.setup.response_format, turn.messages[-1].text, turn.setup.players
+    try:
+        value = read_output(wanted, AIMessage(answer))
+    except Unusable:
+        if players:
+            role = "writer" if "writer" in players else next(iter(players))
+            value = await ask(turn, role, forms.formatted(wanted))
+        else:
+            value = from_plain_text(wanted, answer)
+    turn.write({"structured_response": value})

@@ -1,0 +1,101 @@
+"""Runs another agent from a node. The scope counts what it spends, and records its steps."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.constants import TAG_NOSTREAM
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+
+from archetypes._engine import upstream
+from archetypes._engine.turn.scope import Scope
+from archetypes._engine.turn.turn import Turn
+from archetypes._types.results import result_step
+from archetypes._types.steps import Step, new_call_id, one_call
+from archetypes.metering.meter import inside
+
+
+async def consult(
+    turn: Turn,
+    agent: Runnable[Any, Any],
+    number: int,
+    messages: Sequence[Any] | None,
+    streams: bool,
+) -> dict[str, Any]:
+    """`number` tells a node's agents apart, so that each resumes its own work."""
+    inputs = turn.setup.schemas.input.__annotations__
+    given = {key: value for key, value in turn.state.items() if key in inputs}
+    if messages is not None:
+        given["messages"] = list(messages)
+    config = upstream.with_subgraph_number(ensure_config(), number)
+    config = upstream.with_subgraph_stream(config, number, streams)
+    config["tags"] = [*config["tags"], *([] if streams else [TAG_NOSTREAM])]
+    scope = Scope(turn, turn.node)
+    scope.earlier_writes = turn.writes_before_node()
+    # LangGraph would add the node's own callbacks back to those that it is given.
+    token = var_child_runnable_config.set(config)
+    try:
+        with inside(scope):
+            out = (
+                await agent.ainvoke(given, config) if turn.is_async else agent.invoke(given, config)
+            )
+    finally:
+        var_child_runnable_config.reset(token)
+    added = _added(turn, out)
+    _record_lost_calls(scope, added)
+    if out.get("status") in ("answered", "unanswered", "stopped"):
+        return out
+    if added and added[-1].text.strip():  # it is no archetype, and so gives no status
+        return out | {"status": "answered", "reason": None}
+    return out | {"status": "stopped", "reason": "the other agent gave no answer"}
+
+
+def adopt(turn: Turn, out: dict[str, Any]) -> None:
+    """Makes an inner agent's new messages, its state and its ending the turn's own."""
+    added = _added(turn, out)
+    if any(map(upstream.is_summary, added)):
+        turn.write({"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *out["messages"]]})
+    else:  # its middleware may have redacted a message that it was given
+        known = {message.id: message.content for message in turn.messages}
+        edited = [m for m in out["messages"] if known.get(m.id, m.content) != m.content]
+        turn.write({"messages": [*edited, *added]})
+    taken = ("status", "reason", "structured_response", *turn.setup.blank_outputs)
+    turn.write({key: out[key] for key in taken if key in out})
+    for key in out.keys() & turn.setup.schemas.input.__annotations__.keys() - {"messages"}:
+        turn.replace(key, out[key])  # it holds what the agent was given, too
+
+
+def keep_writes(turn: Turn) -> None:
+    """Adds the writes of this node's inner agents to the thread, each with its result."""
+    for step in turn.writes_among(turn.new_steps):
+        if made := step["call"]:
+            call = ToolCall(name=made["name"], args=made["args"], id=new_call_id())
+            result = ToolMessage(step["result"] or "", tool_call_id=call["id"], name=call["name"])
+            result.status = "success" if step["ok"] else "error"
+            turn.add_message(AIMessage("", tool_calls=[call]))
+            turn.add_message(result)
+
+
+def told_of(writes: Iterable[Step]) -> str:
+    """For a role that is not shown those messages. Results are left out, since they are data."""
+    calls = [f"{call['name']}({call['args']})" for s in writes if s["ok"] and (call := s["call"])]
+    return f"Already done for this request: {'; '.join(calls)}." if calls else ""
+
+
+def _added(turn: Turn, out: dict[str, Any]) -> list[AnyMessage]:
+    known = {message.id for message in turn.messages}
+    return [message for message in out["messages"] if message.id not in known]
+
+
+def _record_lost_calls(scope: Scope, added: Sequence[AnyMessage]) -> None:
+    """After a crash, the agent goes on from its checkpoint, and tells nobody what came before."""
+    if not scope.turn.may_have_run_before:
+        return
+    calls = {call["id"]: call for m in added if m.type == "ai" for call in m.tool_calls}
+    lost = calls.keys() - {step["call"]["id"] for step in scope.turn.new_steps if step["call"]}
+    for result in added:
+        if result.type == "tool" and result.tool_call_id in lost and result.status != "error":
+            scope.spend(one_call("tool_calls"))
+            scope.record(result_step("tools", calls[result.tool_call_id], result))

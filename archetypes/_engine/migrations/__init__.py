@@ -1,0 +1,1 @@
+"""Reads turns that an earlier release left unfinished."""

@@ -1,0 +1,213 @@
+"""One node's view of the turn: its state, its budget, and the agents around it and inside it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.channels import BaseChannel
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from archetypes._engine import upstream
+from archetypes._engine.agent.approval import asking_for
+from archetypes._engine.agent.setup import Setup
+from archetypes._engine.thread.marks import Marks
+from archetypes._engine.thread.pauses import Pauses
+from archetypes._engine.turn.invocation import INVOCATION, Invocation
+from archetypes._engine.turn.updates import Updates
+from archetypes._types.signals import Stop
+from archetypes._types.steps import Step, Usage, add_usage, no_usage, one_call, total_tokens
+from archetypes._types.tools import MARKS, check_effects, effect_of, parameters_of
+from archetypes.metering.budget import Kind
+
+
+class Turn(Updates):
+    """A node's parallel branches share one."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        channels: Mapping[str, BaseChannel[Any, Any, Any]],
+        node: str,
+        state: dict[str, Any],
+        config: RunnableConfig,
+        runtime: Runtime[Any],
+        is_async: bool,
+    ) -> None:
+        self.setup, self.node, self.config, self.runtime = setup, node, config, runtime
+        self.is_async = is_async
+        self.invocation: Invocation = config["configurable"][INVOCATION]
+        self.budget, self._outer = self.invocation.budget, self.invocation.outer
+        super().__init__(state, channels, self.budget.lock)
+        self.approves: bool = setup.approve_writes or bool(self._outer and self._outer.approves)
+        self.abandoned = False
+        self.outgoing: AIMessage | None = None  # what this node has added to the thread
+        self.unreviewed: list[AIMessage] = []  # replies that `after_model` has yet to see
+        self.shown_results: dict[str, str] = {}  # by call, as middleware last let a model see them
+        self.shown_question: str | None = None  # likewise, if middleware changed it
+        self.response_format: Any = setup.response_format  # as middleware last asked for it
+        self._inner_usage = no_usage()
+        self._inner_agents: set[str] = set()
+        self._added_tools: tuple[Any, Mapping[str, BaseTool]] = None, setup.tools
+
+        info: Any = runtime.execution_info
+        self.task: str = info.task_id
+        self.checkpoint: str = info.checkpoint_id
+        saver = upstream.saver_of(config)
+        self.marks = None if saver is None else Marks(saver, config, self.checkpoint, is_async)
+        self.pauses = Pauses(self.marks, config, self.task)
+        # A new turn can pause in `begin` too, but only middleware does that.
+        self.is_resumed = node != "begin" or bool(setup.middleware)
+        self.budget.seconds = 0 if node == "begin" else state.get("archetypes_seconds", 0.0)
+
+    def join_invocation(self) -> None:
+        """The first node to run tells the budget, and the caller, what is spent already."""
+        with self.budget.lock:
+            if self.invocation.first_checkpoint:
+                return
+            self.invocation.first_checkpoint = self.checkpoint
+            steps, usage = self.state["steps"], self.state["usage"]
+            if self.node == "begin":
+                steps, usage = [], no_usage()
+            self.budget.restore(usage, total_tokens(usage) or sum(s["tokens"] or 0 for s in steps))
+            if self._outer and self.marks and self._outer.meets(self.marks.namespace):
+                self._outer.spend(usage)
+                for step in steps:
+                    self._outer.record(step)
+
+    @property
+    def saves_each_step(self) -> bool:
+        return self.config["configurable"].get(upstream.DURABILITY) == "sync"
+
+    @property
+    def visible_state(self) -> dict[str, Any]:
+        """What middleware and tools are given."""
+        return {k: v for k, v in self.state.items() if not k.startswith("archetypes_")}
+
+    @property
+    def own_steps(self) -> list[Step]:
+        return [step for step in self.state["steps"] if not step["parent"]]
+
+    @property
+    def may_have_run_before(self) -> bool:
+        """Only the step at which an invocation starts can have."""
+        return self.checkpoint == self.invocation.first_checkpoint and self.is_resumed
+
+    # Writes
+
+    @property
+    def earlier_writes(self) -> list[Step]:
+        """Those that other agents made before this one was given the turn."""
+        return self._outer.earlier_writes if self._outer else []
+
+    def writes_before_node(self) -> list[Step]:
+        steps = self.state["steps"]
+        return self.earlier_writes + self.writes_among(steps[: len(steps) - len(self.new_steps)])
+
+    def writes_among(self, steps: Sequence[Step]) -> list[Step]:
+        """The calls that may have changed something, or that the user rejected."""
+        tools = [*self.setup.reachable_tools, *self.tools.values()]
+        reads = {tool.name for tool in tools} - {t.name for t in tools if effect_of(t) != "read"}
+        never_ran = ("held back", "repeated", "over limit")
+        tried = (step for step in steps if step["problem"] not in never_ran)
+        return [step for step in tried if step["call"] and step["call"]["name"] not in reads]
+
+    # Tools and middleware
+
+    @property
+    def tools(self) -> Mapping[str, BaseTool]:
+        """The registered tools, and a stand-in for each that middleware has added."""
+        if (added := self.state.get("archetypes_tools")) and added is not self._added_tools[0]:
+            stand_ins = {name: StructuredTool(name=name, **card) for name, card in added.items()}
+            self._added_tools = added, stand_ins | self.setup.tools
+        return self._added_tools[1]
+
+    def meet_tools(self, offered: Mapping[str, BaseTool]) -> None:
+        """Stores what later nodes must know of an added tool, since they never get the object."""
+        if new := {name: tool for name, tool in offered.items() if name not in self.setup.tools}:
+            check_effects(new)
+            cards = {name: _card(tool) for name, tool in new.items()}
+            with self.budget.lock:
+                self.write({"archetypes_tools": self.state.get("archetypes_tools", {}) | cards})
+
+    @cached_property
+    def middleware(self) -> Sequence[AgentMiddleware[Any, Any, Any]]:
+        if not self.approves:
+            return self.setup.middleware
+        return asking_for(self.setup.approving_middleware, self.tools)
+
+    # Spending
+
+    @property
+    def is_wanted(self) -> bool:
+        """False once nobody waits for this node, here or in any agent around it."""
+        return not self.abandoned and (self._outer is None or self._outer.is_wanted)
+
+    def check_wanted(self) -> None:
+        if not self.is_wanted:
+            raise Stop("its caller has stopped waiting")
+
+    def claim(self, kind: Kind) -> None:
+        with self.budget.lock:
+            self.check_wanted()
+            self.budget.check(kind)
+            self.spend(one_call(kind))
+
+    def spend(self, usage: Usage, *, by_inner_agent: bool = False) -> None:
+        with self.budget.lock:
+            self.add_usage(usage)
+            self.budget.add(usage)
+            if by_inner_agent:
+                self._inner_usage = add_usage(self._inner_usage, usage)
+            if self._outer:
+                self._outer.spend(usage)
+
+    def record(self, step: Step, *, first: bool = False) -> None:
+        self.add_step(step, first=first)
+        if self._outer:
+            self._outer.record(step)
+        elif self.config["configurable"].get("stream_steps"):
+            self.runtime.stream_writer({"step": step})
+
+    def say(self, message: AIMessage) -> None:
+        """Adds the agent's own message to the thread."""
+        message.name = self.setup.name or message.name
+        if message.id and message.id in [known.id for known in self.messages]:
+            message = message.model_copy(update={"id": None})
+        self.add_message(message)
+        self.outgoing = message
+
+    def finish(self, goto: Any = ()) -> list[Command[Any]]:
+        return self.commands(goto, self.budget.seconds)
+
+    # Inner agents. A pause undoes this node, though what they did stays done.
+
+    def meets(self, inner_agent: str) -> bool:
+        """Whether this is the first that the turn hears of it."""
+        is_new = inner_agent not in self._inner_agents
+        self._inner_agents.add(inner_agent)
+        return is_new
+
+    def inner_work(self) -> dict[str, Any] | None:
+        steps = [step for step in self.new_steps if step["parent"]]
+        work = {"steps": steps, "usage": self._inner_usage, "agents": sorted(self._inner_agents)}
+        return work if steps else None
+
+    def take_up(self, work: Mapping[str, Any]) -> None:
+        """The agents around this one have kept their own record of it."""
+        self._inner_agents.update(work["agents"])
+        self._inner_usage = work["usage"]
+        self.add_usage(work["usage"])
+        self.budget.add(work["usage"])
+        for step in work["steps"]:
+            self.add_step(step)
+
+
+def _card(tool: BaseTool) -> dict[str, Any]:
+    given = tool.metadata or {}
+    marks = {key: getattr(given[key], "name", given[key]) for key in MARKS if key in given}
+    return {"description": tool.description, "args_schema": parameters_of(tool), "metadata": marks}

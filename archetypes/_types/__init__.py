@@ -1,0 +1,1 @@
+"""What both the kit and the engine need: steps, limits, effects, decisions."""

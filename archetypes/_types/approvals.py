@@ -1,0 +1,25 @@
+"""The questions that a person is asked about a write, and how an answer is read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+QUESTION = (
+    "This call had started when the run was cut short, and may have taken effect. Run it again?"
+)
+
+
+def question_about(call: Mapping[str, Any], description: str) -> dict[str, Any]:
+    """In the form of `HumanInTheLoopMiddleware`, so that the same client code answers it."""
+    name = call["name"]
+    return {
+        "action_requests": [{"name": name, "args": call["args"], "description": description}],
+        "review_configs": [{"action_name": name, "allowed_decisions": ["approve", "reject"]}],
+    }
+
+
+def approves(answer: Any) -> bool | None:
+    """None for an answer that says neither yes nor no."""
+    match answer:
+        case {"decisions": [{"type": "approve" | "reject" as decision}]}:
+            return decision == "approve"
+    return None

@@ -1,0 +1,116 @@
+"""Typed replies: pydantic models that a role fills in, and that code then acts on."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from types import UnionType
+from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from archetypes._types.arguments import argument_problems, fit_arguments, known_name
+from archetypes._types.json_text import DECODER, can_be_sent, to_json
+
+# A server that constrains decoding ends a rambling thought here. A longer one is still accepted.
+Brief = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
+
+
+def decoded(value: Any) -> Any:
+    """An object, list or null that was given as a JSON string, as Claude may in a tool call."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[", "null")):
+        with suppress(ValueError, RecursionError):
+            return data if can_be_sent(data := DECODER.decode(value)) else value
+    return value
+
+
+def _takes_text(kind: Any) -> bool:
+    if get_origin(kind) in (Union, UnionType, Annotated):
+        return any(map(_takes_text, get_args(kind)))
+    return kind in (str, Any, object)
+
+
+class Decision(BaseModel):
+    """A reply that code acts on. A field's description tells the model what to write there."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    def __str__(self) -> str:
+        """How the decision reads in the trace."""
+        return "; ".join(
+            f"{name.replace('_', ' ')}: {value}"
+            for name, value in self
+            if isinstance(value, str | bool) and value != ""
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _decodes_its_fields(cls, data: Any) -> Any:
+        if not isinstance(data := decoded(data), dict):
+            return data
+        data = dict(data)
+        for name, field in cls.model_fields.items():
+            if not _takes_text(field.annotation):
+                aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+                data |= {key: decoded(data[key]) for key in data if key in (name, *aliases)}
+        return data
+
+
+class Action(Decision):
+    """A call that the model wants made. It is checked against the tools that the model saw."""
+
+    model_config = ConfigDict(json_schema_extra={"action": "exact"})
+
+    tool: str = Field(validation_alias=AliasChoices("tool", "name"))
+    args: dict[str, Any] = Field(default={}, validation_alias=AliasChoices("args", "arguments"))
+
+    def __str__(self) -> str:
+        return f"{self.tool}({to_json(self.args)})"
+
+    def placeholders(self) -> Collection[str]:
+        """The arguments whose value is not known yet."""
+        return ()
+
+    @model_validator(mode="after")
+    def _fits_its_tool(self, info: ValidationInfo) -> Self:
+        if not info.context:
+            return self
+        tools = info.context["tools"]
+        self.tool = known_name(self.tool, tools)
+        if self.tool not in tools:
+            raise ValueError(f"there is no tool {self.tool!r}; the tools are {list(tools)}")
+        self.args = fit_arguments(tools[self.tool], self.args)
+        if problems := argument_problems(tools[self.tool], self.args, self.placeholders()):
+            raise ValueError(f"bad arguments for {self.tool}: {'; '.join(problems)}")
+        if (self.tool, self.args) in info.context["rejected"]:
+            raise ValueError(f"the user rejected {self}; do not propose it again")
+        return self
+
+
+class Answer(Decision):
+    """A reply to the user, as one arm of a union: a small model seldom ends a loop with a null."""
+
+    answer: str = Field(description="the final answer")
+
+    @field_validator("answer")
+    @classmethod
+    def _is_not_blank(cls, answer: str) -> str:
+        if not answer.strip():
+            raise ValueError("it is blank")
+        return answer.strip()
+
+
+class Verdict(Decision):
+    """The reply of a role that judges."""
+
+    why: Brief = Field("", description="one short sentence")
+    ok: bool = Field(validation_alias=AliasChoices("ok", "correct"))
+
+
+D = TypeVar("D", bound=Decision)

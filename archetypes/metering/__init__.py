@@ -1,0 +1,1 @@
+"""What a run has spent, and whether it may spend more."""

@@ -1,0 +1,1 @@
+"""What a tool's result says, and whether a quote or a figure is in it."""

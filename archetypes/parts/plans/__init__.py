@@ -1,0 +1,1 @@
+"""A plan: its references, its calls, and how far it has come."""

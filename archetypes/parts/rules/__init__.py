@@ -1,0 +1,1 @@
+"""A reflex's rules."""
