@@ -169,7 +169,7 @@ def test_what_is_no_code_is_named_and_no_secret_is_written(run, server, monkeypa
 
 
 def test_a_released_folder_ships_and_nothing_is_overwritten(users_folder, capsys):
-    shutil.copytree(ROOT / "tests/released/files/comparison", "old")
+    shutil.copytree(ROOT / "tests/released/commit_c2895d1/files/comparison", "old")
     for name in json.loads(Path("old/comparison.json").read_bytes())["graphs"]:
         compile(ship("old", agent=name, force=True).code, "agent.py", "exec")
     Path("agent.py").write_text("mine")

@@ -1,4 +1,4 @@
-"""Files that the released commit wrote, by `make_files.py`, still open whole."""
+"""Files that commit c2895d1 wrote, by `make_files.py`, still open whole."""
 
 import json
 import shutil
@@ -11,26 +11,14 @@ from archetypes.cli.main import main
 from archetypes.compare import compare, rebuild
 from shared_tools.ledger import Ledger
 from shared_tools.tracker import Tracker
-from tests.released.make_files import SELECT, TASKS
+from tests.released.commit_c2895d1.make_files import SELECT, TASKS
+from tests.released.comparisons import rounded, rows, with_keys_of
 
 
 @pytest.fixture(autouse=True)
 def copied(tmp_path, monkeypatch):
     monkeypatch.setenv("ARCHETYPES_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("files"), tmp_path / "files"))
-
-
-def rows(name):
-    return [json.loads(line) for line in Path("comparison", name).read_bytes().splitlines()]
-
-
-def rounded(data):
-    return json.loads(json.dumps(data), parse_float=lambda text: round(float(text), 9))
-
-
-def with_keys_of(old, new):
-    """A summary may gain keys, and must keep each that it had."""
-    return {key: with_keys_of(old[key], new[key]) for key in old} if isinstance(old, dict) else new
 
 
 def test_a_comparisons_report_is_rebuilt_with_the_same_runs_and_figures(browser):

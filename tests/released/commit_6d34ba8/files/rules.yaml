@@ -1,0 +1,1 @@
+- {when: Столица, reply: Velm}
