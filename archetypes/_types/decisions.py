@@ -1,9 +1,7 @@
 """Typed replies: pydantic models that a role fills in, and that code then acts on."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from types import UnionType
-from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AliasChoices,
@@ -16,24 +14,11 @@ from pydantic import (
 )
 
 from archetypes._types.arguments import argument_problems, fit_arguments, known_name
-from archetypes._types.json_text import DECODER, can_be_sent, to_json
+from archetypes._types.json_text import to_json
+from archetypes._types.repairs import decoded, with_fitting_fields
 
 # A server that constrains decoding ends a rambling thought here. A longer one is still accepted.
 Brief = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
-
-
-def decoded(value: Any) -> Any:
-    """An object, list or null that was given as a JSON string, as Claude may in a tool call."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[", "null")):
-        with suppress(ValueError, RecursionError):
-            return data if can_be_sent(data := DECODER.decode(value)) else value
-    return value
-
-
-def _takes_text(kind: Any) -> bool:
-    if get_origin(kind) in (Union, UnionType, Annotated):
-        return any(map(_takes_text, get_args(kind)))
-    return kind in (str, Any, object)
 
 
 class Decision(BaseModel):
@@ -51,15 +36,8 @@ class Decision(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _decodes_its_fields(cls, data: Any) -> Any:
-        if not isinstance(data := decoded(data), dict):
-            return data
-        data = dict(data)
-        for name, field in cls.model_fields.items():
-            if not _takes_text(field.annotation):
-                aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
-                data |= {key: decoded(data[key]) for key in data if key in (name, *aliases)}
-        return data
+    def _mends_its_fields(cls, data: Any) -> Any:
+        return with_fitting_fields(cls, data) if isinstance(data := decoded(data), dict) else data
 
 
 class Action(Decision):

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from archetypes._types.decisions import D, Decision
 from archetypes._types.json_text import json_objects
+from archetypes._types.repairs import as_a_whole, decoded
 from archetypes._types.signals import Unusable
 from archetypes._types.tools import parameters_of
 
@@ -135,6 +136,10 @@ def names_tools(decision: type[Decision]) -> bool:
 def read_decision(decision: type[D], reply: AIMessage, context: dict[str, Any]) -> D:
     """Finds the decision in a tool call or in the text, whichever way the model gave it."""
     candidates = [call["args"] for call in reply.tool_calls] + json_objects(reply.text)
+    # An object amid other text may be one piece of a list, or of a broken reply.
+    whole = decoded(reply.text.strip().strip("`").removeprefix("json"))
+    if [call["name"] for call in reply.tool_calls] == [decision.__name__] or candidates == [whole]:
+        candidates[0] = as_a_whole(decision, candidates[0])
     problem = Unusable("it holds no JSON object")
     # A decision may name a field that a reply in plain words is taken for.
     field = getattr(decision, "words_go_to", None)

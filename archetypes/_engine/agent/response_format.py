@@ -16,8 +16,8 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 
-from archetypes._types.decisions import decoded
 from archetypes._types.json_text import json_objects
+from archetypes._types.repairs import decoded
 from archetypes._types.signals import Stop, Unusable
 from archetypes.models.clients import takes_schema_beside_tools
 
