@@ -1,10 +1,13 @@
 """What reflection's checks cost on support conversations, against ReAct.
 
-python -m benchmarks.jobs.reflection ../shared/data/tau-bench
+python -m benchmarks.jobs.reflection FOLDER
 
 It replays GPT-4o's recorded airline conversations from τ-bench (Yao et al., arXiv:2406.12045): the
 user's messages, the actor's replies and the tools' results. The judges always agree, so this counts
 calls and approximate tokens, and says nothing of what the judges would catch.
+
+FOLDER is a clone of sierra-research/tau-bench, or holds just its `gpt-4o-airline.json` and the
+tools' schemas, in OpenAI's form, as `tools.json`.
 """
 
 import argparse
@@ -25,7 +28,7 @@ from archetypes.errors import InputError
 from archetypes.models import ScriptedModel
 from benchmarks.command_line import count, run_plainly
 
-RECORDINGS = "historical_trajectories/gpt-4o-airline.json"
+RECORDINGS = "gpt-4o-airline.json"
 TOOLS = "tau_bench/envs/airline/tools"
 READS = ("get_", "search_", "list_", "calculate", "think")
 HANDOVER = "transfer_to_human_agents"  # it ends a conversation
@@ -46,10 +49,11 @@ class CountedModel(ScriptedModel):
 
 def read_recordings(folder: Path) -> list[list[Any]]:
     """Each conversation, up to the end of its last whole turn."""
-    if not (folder / RECORDINGS).is_file():
+    places = (folder / RECORDINGS, folder / "historical_trajectories" / RECORDINGS)
+    if not (file := next(filter(Path.is_file, places), None)):
         raise InputError(f"{folder} has no {RECORDINGS}; give a clone of sierra-research/tau-bench")
     conversations = []
-    for recording in json.loads((folder / RECORDINGS).read_bytes()):
+    for recording in json.loads(file.read_bytes()):
         messages = convert_to_messages(recording["traj"])
         while not ends_a_turn(messages[-1]):
             messages.pop()
@@ -62,7 +66,9 @@ def ends_a_turn(message: BaseMessage) -> bool:
 
 
 def read_tools(folder: Path) -> list[Spec]:
-    """The schemas are literals, so none of the benchmark's code has to run."""
+    """In a clone the schemas are literals, so none of the benchmark's code has to run."""
+    if (listed := folder / "tools.json").is_file():
+        return [tool["function"] for tool in json.loads(listed.read_bytes())]
     files = sorted((folder / TOOLS).glob("*.py"))
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
     infos: Any = (n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == "get_info")
@@ -113,7 +119,7 @@ def transcript(messages: list[Any]) -> list[Any]:
 def measure(folder: Path, limit: int | None = None) -> dict[str, Counter[str]]:
     conversations, specs = read_recordings(folder)[:limit], read_tools(folder)
     if not specs:
-        raise InputError(f"{folder / TOOLS} holds no tools")
+        raise InputError(f"{folder} has no tools, in tools.json or {TOOLS}")
     return {
         name: sum((replay(name, each, specs) for each in conversations), Counter())
         + Counter(conversations=len(conversations))
@@ -123,7 +129,7 @@ def measure(folder: Path, limit: int | None = None) -> dict[str, Counter[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a clone of τ-bench")
+    parser.add_argument("folder", type=Path, help="a clone of τ-bench, or its two files")
     parser.add_argument("--limit", type=count, help="only the first so many conversations")
     args = parser.parse_args()
 
