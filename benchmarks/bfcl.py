@@ -17,9 +17,9 @@ from langchain_core.language_models import BaseChatModel
 
 from archetypes import Limits
 from archetypes.cli import options
+from archetypes.compare.common.tasks import Outcome, Task
 from archetypes.compare.running.runner import run_all
 from archetypes.compare.task_files import read_tasks
-from archetypes.compare.tasks import Outcome, Task
 from archetypes.react import build
 from archetypes.selection.cache import key_for
 from archetypes.selection.saved import Saved

@@ -24,9 +24,9 @@ from archetypes.cli import options
 from archetypes.compare import compare
 from archetypes.compare.analysis.hybrids.estimates import KINDS, described
 from archetypes.compare.analysis.summary import summarize
-from archetypes.compare.atomic import replacing
+from archetypes.compare.common.atomic import replacing
+from archetypes.compare.common.results import FORMAT
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.results import FORMAT
 from archetypes.compare.task_files.cells import Row, text
 from archetypes.errors import InputError, ModelError
 from benchmarks.command_line import count, file_to_write, run_plainly

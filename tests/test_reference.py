@@ -11,7 +11,7 @@ from mkdocs.exceptions import PluginError
 
 from archetypes import registry
 from archetypes.cli.main import main
-from archetypes.compare import settings
+from archetypes.compare.common import settings
 from tests.support.pages import ROOT
 
 HOOK = runpy.run_path(str(ROOT / "docs/hooks/fill_reference.py"))
@@ -57,7 +57,7 @@ def test_every_name_of_the_kit_is_in_the_reference():
 
 def test_a_figure_follows_the_code(monkeypatch):
     monkeypatch.setattr(settings, "MAX_REPEATS", 2_500_000)
-    name = "archetypes.compare.settings:MAX_REPEATS"
+    name = "archetypes.compare.common.settings:MAX_REPEATS"
     assert filled("any", "{{ NAME }}, {{ NAME MB }}".replace("NAME", name)) == "2,500,000, 2.5 MB"
 
 

@@ -35,7 +35,7 @@ def build_agent(
 ) -> CompiledStateGraph:
     """Read the tools and rules first: a mistake in them should not wait for a model to load."""
     from archetypes._types.roles import with_changes
-    from archetypes._types.tools import effect_of
+    from archetypes.kit import effect_of
     from archetypes.models.further import role_models
     from archetypes.reflex import load_rules
 

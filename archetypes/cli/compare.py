@@ -109,8 +109,8 @@ def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._
 
 def run(args: argparse.Namespace) -> int:
     from archetypes.compare import compare
-    from archetypes.compare.running.job import Interrupted, Refused
-    from archetypes.compare.settings import Settings
+    from archetypes.compare.api.job import Interrupted, Refused
+    from archetypes.compare.common.settings import Settings
 
     settings: dict[str, Any] = {name: getattr(args, name, None) for name in Settings.model_fields}
     settings |= {"tools": args.tools or None, "read_only": args.read_only or None}

@@ -60,7 +60,7 @@ def _cards(family: Family) -> list[dict[str, Any]]:
 def _card(
     tool: BaseTool, example: Mapping[str, Any] | None = None, needs: str | None = None
 ) -> dict[str, Any]:
-    from archetypes._types.tools import effect_of, parameters_of
+    from archetypes.kit import effect_of, parameters_of
 
     return {
         "name": tool.name,

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from archetypes._types.steps import Step, Usage
 from archetypes.cli.terminal import printable
+from archetypes.kit import Step, Usage
 
 _RESULT_LINES, _RESULT_CHARS = 6, 600
 _INDENT = "    "

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 from archetypes.extras import require
 
 if TYPE_CHECKING:
-    from archetypes.compare.api import compare
-    from archetypes.compare.comparison import Comparison
-    from archetypes.compare.rebuilding import rebuild
+    from archetypes.compare.api.comparing import compare
+    from archetypes.compare.api.comparison import Comparison
+    from archetypes.compare.api.rebuilding import rebuild
+    from archetypes.compare.common.tasks import Outcome, Score, World
     from archetypes.compare.shipping.shipment import ship
-    from archetypes.compare.tasks import Outcome, Score, World
 
 __all__ = ["Comparison", "Outcome", "Score", "World", "compare", "rebuild", "ship"]
 
 _MODULES = {
-    "compare": "api",
-    "Comparison": "comparison",
-    "rebuild": "rebuilding",
+    "compare": "api.comparing",
+    "Comparison": "api.comparison",
+    "rebuild": "api.rebuilding",
     "ship": "shipping.shipment",
 }
 
@@ -28,4 +28,4 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name in _MODULES:
         require("compare", "a comparison")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'tasks')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'common.tasks')}"), name)

@@ -10,9 +10,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from archetypes import Limits, ModelError
+from archetypes.compare.common.tasks import Outcome
 from archetypes.compare.scoring.citations import citations
 from archetypes.compare.suite import suite_tasks
-from archetypes.compare.tasks import Outcome
 from archetypes.deep_research import ROLES, build
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.results import ModelCall, Result
+from archetypes.compare.common.results import ModelCall, Result
 
 T = TypeVar("T")
 

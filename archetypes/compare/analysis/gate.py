@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from archetypes.compare.analysis import statistics
 from archetypes.compare.analysis.figures import task_scores
 from archetypes.compare.analysis.wording import count, listed, show
-from archetypes.compare.results import Result, ResultStore
+from archetypes.compare.common.results import Result, ResultStore
 from archetypes.errors import InputError
 
 _TASKS_NAMED = 20

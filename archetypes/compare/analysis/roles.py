@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 
 
 class RoleTotals:

@@ -9,7 +9,7 @@ from archetypes.compare.analysis.hybrids.outcomes import Collected
 from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.roles import RoleTotals
 from archetypes.compare.analysis.wording import MEASURES, count, listed
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 from archetypes.models.further import provider_of
 from archetypes.parts.routing.router import Router
 

@@ -11,9 +11,8 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 
-from archetypes._types.decisions import Answer
-from archetypes._types.json_text import json_objects
 from archetypes._types.shapes import ask_for, held_to, json_schema
+from archetypes.kit import Answer, json_objects
 from archetypes.models.clients import is_other_server
 
 _FORMAT = held_to(json_schema(Answer, ()))

@@ -18,20 +18,19 @@ from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
 
-from archetypes._types.limits import Limits
 from archetypes._types.results import result_step
-from archetypes._types.signals import Stop
-from archetypes._types.steps import Status, one_call
+from archetypes._types.steps import one_call
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
 from archetypes.compare.contestants.metering import Tracer
-from archetypes.compare.contestants.thread import Reply, Thread
-from archetypes.compare.shipped import (
+from archetypes.compare.contestants.standalone import (
     baseline,
     callable_from_sync,
     guarded,
     search_tool,
     with_search_results,
 )
+from archetypes.compare.contestants.thread import Reply, Thread
+from archetypes.kit import Limits, Status, Stop
 
 NAMES = ("direct", "retrieve_once", "create_agent")
 

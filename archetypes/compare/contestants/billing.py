@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from archetypes.compare.results import ModelCall
+from archetypes.compare.common.results import ModelCall
 
 
 def billed(model: str, usage: Mapping[str, Any]) -> ModelCall:

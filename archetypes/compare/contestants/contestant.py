@@ -10,23 +10,23 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
 from archetypes import registry
-from archetypes._types.limits import Limits
 from archetypes.compare import fingerprints
+from archetypes.compare.common.redaction import public_url
+from archetypes.compare.common.results import ModelCall
+from archetypes.compare.common.settings import Entry, Settings, as_list
+from archetypes.compare.common.tasks import Task
+from archetypes.compare.contestants import recipes
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.baselines import Baseline
+from archetypes.compare.contestants.loading import bundled_rules, load_middleware
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.own_graph import OwnGraph
 from archetypes.compare.contestants.role_choices import RoleChoices
 from archetypes.compare.contestants.thread import PAUSED, Reply, Thread
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
-from archetypes.compare.redaction import public_url
-from archetypes.compare.results import ModelCall
-from archetypes.compare.settings import Entry, Settings, as_list
-from archetypes.compare.shipped import bundled_rules, load_middleware
-from archetypes.compare.shipping import recipes
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
+from archetypes.kit import Limits
 from archetypes.models import ScriptedModel
 from archetypes.secrets import scrub
 

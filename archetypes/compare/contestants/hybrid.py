@@ -9,16 +9,16 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
 from archetypes import hybrids
-from archetypes._types.limits import Limits
+from archetypes.compare.common.results import ModelCall
+from archetypes.compare.common.settings import Entry
+from archetypes.compare.common.tasks import Task
+from archetypes.compare.contestants import recipes
 from archetypes.compare.contestants.contestant import Built, Contestant, ask_archetype
 from archetypes.compare.contestants.metering import MEMBER
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.results import ModelCall
-from archetypes.compare.settings import Entry
-from archetypes.compare.shipping import recipes
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
+from archetypes.kit import Limits
 
 
 class Hybrid(Contestant):

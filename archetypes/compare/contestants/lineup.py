@@ -1,11 +1,11 @@
 """From the settings to the contestants."""
 
 from archetypes import registry
+from archetypes.compare.common.settings import Entry, Settings
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.contestant import Contestant
 from archetypes.compare.contestants.hybrid import Hybrid
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.settings import Entry, Settings
 from archetypes.errors import InputError
 
 

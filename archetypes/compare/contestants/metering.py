@@ -8,11 +8,9 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from archetypes._types.limits import Limits
-from archetypes._types.signals import Stop
-from archetypes._types.steps import Call, Usage
+from archetypes.compare.common.results import ModelCall, Tokens
 from archetypes.compare.contestants.billing import billed
-from archetypes.compare.results import ModelCall, Tokens
+from archetypes.kit import Call, Limits, Stop, Usage
 from archetypes.metering.budget import Budget, Kind
 from archetypes.metering.meter import Meter
 

@@ -8,10 +8,10 @@ from langchain_core.language_models import BaseChatModel
 
 from archetypes import models
 from archetypes.compare import fingerprints
+from archetypes.compare.common.redaction import public_url
+from archetypes.compare.common.results import ModelCall
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
-from archetypes.compare.redaction import public_url
-from archetypes.compare.results import ModelCall
 from archetypes.errors import InputError
 from archetypes.models.further import provider_of, server_for
 from archetypes.models.specs import _is_users_own

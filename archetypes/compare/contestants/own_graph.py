@@ -12,12 +12,11 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphRecursionError
 
-from archetypes._types.signals import Stop
-from archetypes._types.steps import Status
+from archetypes.compare.contestants.loading import takes
 from archetypes.compare.contestants.thread import PAUSED, Reply, Thread
 from archetypes.compare.fingerprints.identity import reachable
-from archetypes.compare.shipped import takes
 from archetypes.errors import InputError
+from archetypes.kit import Status, Stop
 from archetypes.loading import load_object, one_line
 from archetypes.models import ScriptedModel
 from archetypes.models.thinking import split_thinking

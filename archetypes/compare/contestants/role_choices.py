@@ -5,9 +5,9 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes._types.roles import Role
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.errors import InputError
+from archetypes.kit import Role
 
 
 class RoleChoices:

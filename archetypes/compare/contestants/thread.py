@@ -14,10 +14,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from archetypes._types.limits import Limits
 from archetypes._types.results import error_message, waiting_calls
-from archetypes._types.steps import Status, Step, Usage
 from archetypes.compare.contestants.metering import Tally, Tracer
+from archetypes.kit import Limits, Status, Step, Usage
 
 PAUSED = "it paused for a person"
 

@@ -9,10 +9,10 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 
-from archetypes._types.tools import effect_of, parameters_of
+from archetypes.compare.common.redaction import public_url
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity, reachable
-from archetypes.compare.redaction import public_url
+from archetypes.kit import effect_of, parameters_of
 from archetypes.loading import load_object
 from archetypes.models.keys import servers_in_environment
 

@@ -22,8 +22,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.store.base import BaseStore
 
-from archetypes._types.tools import parameters_of
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
+from archetypes.kit import parameters_of
 from archetypes.models import ScriptedModel
 from archetypes.models.clients import settings_of
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import IO, Any
 
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 
 COLUMNS = (
     *("task_id", "family", "question", "expected", "agent", "repeat", "answer", "status", "reason"),

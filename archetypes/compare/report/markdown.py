@@ -7,7 +7,7 @@ from typing import Any
 
 from archetypes.compare.analysis import gate
 from archetypes.compare.analysis.wording import show
-from archetypes.compare.atomic import replacing
+from archetypes.compare.common.atomic import replacing
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,

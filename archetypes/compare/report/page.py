@@ -16,12 +16,12 @@ from markupsafe import Markup
 
 from archetypes.compare.analysis import wording
 from archetypes.compare.analysis.figures import by_judge, tokens
-from archetypes.compare.atomic import replacing
+from archetypes.compare.common.atomic import replacing
+from archetypes.compare.common.results import Result
 from archetypes.compare.report import graph_layout, score_table
 from archetypes.compare.report.csv_export import write_csv
 from archetypes.compare.report.nesting import nested
 from archetypes.compare.report.task_groups import Entry, by_task
-from archetypes.compare.results import Result
 from archetypes.compare.shipping.source import Module
 
 # Traces past the first page, or past this many characters, are packed until their task is opened.

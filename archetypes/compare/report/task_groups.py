@@ -9,7 +9,7 @@ from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple
 
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 from archetypes.compare.scoring.normalizing import currencies_in, plain_tokens
 
 

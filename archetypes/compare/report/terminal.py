@@ -13,6 +13,7 @@ from rich.text import Text
 
 from archetypes.compare.analysis import gate
 from archetypes.compare.analysis.wording import UNKNOWN, show
+from archetypes.compare.common.results import Result
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
@@ -23,7 +24,6 @@ from archetypes.compare.report.score_table import (
     role_table,
     score_columns,
 )
-from archetypes.compare.results import Result
 
 _FAMILIES_SHOWN = 12
 _LONGEST_NAME = 200

@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterable, Sequence
 
+from archetypes.compare.common.results import ModelCall, Result, calls_of
+from archetypes.compare.common.settings import Amount
 from archetypes.compare.contestants.metering import total
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.results import ModelCall, Result, calls_of
 from archetypes.compare.running import prices
-from archetypes.compare.settings import Amount
 from archetypes.errors import InputError
 
 

@@ -11,9 +11,9 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import BaseTool
 
-from archetypes._types.tools import effect_of, is_marked
-from archetypes.compare.states import Change, as_stored, changes_between
-from archetypes.compare.tasks import World
+from archetypes.compare.common.states import Change, as_stored, changes_between
+from archetypes.compare.common.tasks import World
+from archetypes.kit import effect_of, is_marked
 from archetypes.metering.meter import call_in
 
 _ERROR = re.compile(

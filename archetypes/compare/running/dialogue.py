@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from archetypes._types.steps import Usage, add_usage
+from archetypes._types.steps import add_usage
+from archetypes.compare.common.results import Turn
+from archetypes.compare.common.states import as_stored, changes_between
+from archetypes.compare.common.tasks import Task, World
 from archetypes.compare.contestants.thread import Reply, Thread
-from archetypes.compare.results import Turn
 from archetypes.compare.running.changes import WriteWatcher, mark_changes
 from archetypes.compare.running.simulated_user import SimulatedUser
-from archetypes.compare.states import as_stored, changes_between
-from archetypes.compare.tasks import Task, World
+from archetypes.kit import Usage
 
 
 class Dialogue:

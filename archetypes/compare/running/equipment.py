@@ -9,14 +9,14 @@ from pathlib import Path
 
 from langchain_core.tools import BaseTool
 
-from archetypes._types.tools import effect_of
 from archetypes.compare import fingerprints
+from archetypes.compare.common.settings import DATA, Settings
+from archetypes.compare.common.tasks import Task, World
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.scoring import check_world
-from archetypes.compare.settings import DATA, Settings
-from archetypes.compare.tasks import Task, World
 from archetypes.errors import InputError
 from archetypes.files.data_files import as_text, read_bytes
+from archetypes.kit import effect_of
 from archetypes.loading import load_object, one_line
 from archetypes.toolbox.catalog import FAMILIES
 from archetypes.toolbox.lookup import as_tool, check_read_only, find_tools, marked

@@ -9,15 +9,15 @@ from typing import Any
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 
-from archetypes._types.tools import effect_of, parameters_of
 from archetypes.compare import scoring
-from archetypes.compare.contestants.baselines import callable_from_sync
+from archetypes.compare.common.states import Change, as_stored, changes_between, place
+from archetypes.compare.common.tasks import Task, World
+from archetypes.compare.contestants.standalone import callable_from_sync
 from archetypes.compare.running.equipment import Equipment
-from archetypes.compare.states import Change, as_stored, changes_between, place
-from archetypes.compare.tasks import Task, World
 from archetypes.concurrency import in_thread
 from archetypes.errors import InputError
 from archetypes.files.data_files import Unquoted
+from archetypes.kit import effect_of, parameters_of
 from archetypes.loading import one_line
 from archetypes.secrets import scrub
 

@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from archetypes.compare.common.redaction import redact, redact_run
+from archetypes.compare.common.results import ModelCall, Result, RoleCost, calls_of
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec, Task
 from archetypes.compare.contestants.metering import Tally, by_model, total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.redaction import redact, redact_run
-from archetypes.compare.results import ModelCall, Result, RoleCost, calls_of
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
 from archetypes.compare.scoring.state import audit
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec, Task
 from archetypes.loading import one_line
 from archetypes.secrets import HIDDEN
 

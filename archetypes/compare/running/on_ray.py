@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 
 from langchain_core.globals import set_llm_cache
 
-from archetypes.compare.redaction import redact
+from archetypes.compare.common.redaction import redact
+from archetypes.compare.common.settings import Entry, Settings
+from archetypes.compare.common.tasks import Task
 from archetypes.compare.running.arena import Arena, Attempt, failed
-from archetypes.compare.settings import Entry, Settings
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
 from archetypes.extras import require
 from archetypes.loading import one_line

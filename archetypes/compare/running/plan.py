@@ -7,22 +7,21 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from archetypes._types.limits import Limits
-from archetypes.compare import redaction
-from archetypes.compare.analysis.gate import Gate
+from archetypes.compare.common import redaction
+from archetypes.compare.common.results import Result
+from archetypes.compare.common.settings import DATA, Settings, checked
+from archetypes.compare.common.tasks import Task
+from archetypes.compare.contestants import recipes
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.results import Result
 from archetypes.compare.running import order
 from archetypes.compare.running.arena import Arena
 from archetypes.compare.running.expected import with_expected_changes
 from archetypes.compare.running.rescoring import Rescoring, applies_to, with_scorer
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.scoring.function import name_of
-from archetypes.compare.settings import DATA, Settings, checked
-from archetypes.compare.shipping import recipes
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
+from archetypes.kit import Limits
 
 MAX_RUNS = 1_000_000
 
@@ -55,9 +54,6 @@ class Plan:
             raise InputError("--user-model has no use, as no task has a `user` for it to play")
         if settings.rank_by == "pass^k" and settings.repeats < 2:
             raise InputError("--rank-by pass^k needs --repeats, of 2 or more")
-        self.gate = Gate.of(
-            settings.fail_under, settings.baseline, list(self.contestants), settings.out
-        )
         # Stored runs past --limit or --repeats: each one's task id, agent and repeat.
         self._kept: dict[str, tuple[str, str, int]] = {}
         self.rescoring: Rescoring | None = None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from archetypes.compare.results import ModelCall
+from archetypes.compare.common.results import ModelCall
 
 # Dollars for a million tokens: {model or "*": {"input": …, "output": …}}.
 UserPrices = Mapping[str, Mapping[str, float]]

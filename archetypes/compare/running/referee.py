@@ -5,16 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from archetypes._types.signals import Stop
+from archetypes.compare.common.results import FORMAT, Result
+from archetypes.compare.common.tasks import Task
 from archetypes.compare.contestants.metering import Tally
-from archetypes.compare.results import FORMAT, Result
 from archetypes.compare.running.arena import Attempt
 from archetypes.compare.running.budget import Budget
 from archetypes.compare.running.grading import graded, hidden, priced
 from archetypes.compare.running.pace import Pace
 from archetypes.compare.running.plan import Plan, Run
 from archetypes.compare.running.refusal import Trouble, trouble_in
-from archetypes.compare.tasks import Task
+from archetypes.kit import Stop
 
 _OVER_BUDGET = "the budget was spent before it ended"
 

@@ -6,7 +6,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from archetypes.compare import scoring
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec, Task
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec, Task
 
 
 class Rescoring(TypedDict):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from archetypes.compare.common.results import Turn
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.results import Turn
 from archetypes.loading import one_line
 from archetypes.models.thinking import split_thinking
 

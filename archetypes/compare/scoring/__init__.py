@@ -7,9 +7,19 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
+from archetypes.compare.common.tasks import (
+    SHORT_ANSWER_PROMPT,
+    Outcome,
+    Score,
+    ScoringError,
+    Spec,
+    Task,
+)
 from archetypes.compare.scoring import actions, citations, function, numeric, state, text
 from archetypes.compare.scoring.judge import judge as ask_judge
-from archetypes.compare.tasks import SHORT_ANSWER_PROMPT, Outcome, Score, ScoringError, Spec, Task
+from archetypes.compare.scoring.suite.ledger import score_ledger
+from archetypes.compare.scoring.suite.reports import score_report
+from archetypes.compare.scoring.suite.short_answers import score_answer
 from archetypes.errors import InputError
 from archetypes.loading import load_object
 
@@ -34,11 +44,6 @@ class _Kind(NamedTuple):
     reads_answer: bool = True
 
 
-def _late(name: str) -> _Scorer:
-    """The suite imports this module, and much that a user's tasks do not need."""
-    return lambda spec, outcome: load_object(f"archetypes.compare.suite.{name}")(spec, outcome)
-
-
 _FOR_USERS = {
     "exact": _Kind(text.exact, prompt=SHORT_ANSWER_PROMPT),
     "f1": _Kind(text.f1, prompt=SHORT_ANSWER_PROMPT),
@@ -57,9 +62,9 @@ _KINDS = _FOR_USERS | {
     "musique": _Kind(text.musique, prompt=SHORT_ANSWER_PROMPT),
     "gsm8k": _Kind(numeric.gsm8k, prompt=_NUMBER_PROMPT),
     "bfcl": _Kind(actions.bfcl, "calls", reads_answer=False),
-    "suite_answer": _Kind(_late("short_answers:score_answer")),
-    "suite_report": _Kind(_late("reports:score_report")),
-    "suite_ledger": _Kind(_late("high_stakes:score_ledger"), reads_answer=False),
+    "suite_answer": _Kind(score_answer),
+    "suite_report": _Kind(score_report),
+    "suite_ledger": _Kind(score_ledger, reads_answer=False),
 }
 # A task that has one of these columns must meet it, whatever else scores it.
 _ALWAYS = ("expected_calls", "must_say")

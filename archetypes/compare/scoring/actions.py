@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from archetypes.compare.tasks import Outcome, Score, Spec
+from archetypes.compare.common.tasks import Outcome, Score, Spec
 
 # Tool selection adds this tool. Calling it is no act on the task.
 _TOOL_SEARCH = "find_tools"

@@ -3,8 +3,8 @@
 import html
 import re
 
+from archetypes.compare.common.tasks import Outcome, Score, Spec
 from archetypes.compare.scoring.text import contains
-from archetypes.compare.tasks import Outcome, Score, Spec
 from archetypes.parts.evidence.citations import place_of
 from archetypes.parts.evidence.sources import Source, merge_sources, sources_in
 

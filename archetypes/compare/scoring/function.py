@@ -10,7 +10,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.errors import InputError
 from archetypes.loading import one_line
 from archetypes.secrets import scrub

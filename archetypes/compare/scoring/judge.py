@@ -4,7 +4,7 @@ import json
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.errors import ModelError
 from archetypes.kit import AgentGraph, Role, Run, Scratch, Verdict
 from archetypes.secrets import hide_keys

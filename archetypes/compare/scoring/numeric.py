@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import regex
 
+from archetypes.compare.common.tasks import Outcome, Score, Spec
 from archetypes.compare.scoring.normalizing import NUMBER, number_value
 from archetypes.compare.scoring.notation import SCALE, in_digits, plain_math, scale_of
-from archetypes.compare.tasks import Outcome, Score, Spec
 from archetypes.errors import InputError
 
 _QUANTITY = regex.compile(

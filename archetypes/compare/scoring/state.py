@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
-from archetypes.compare.states import Change, as_stored, changes_between, in_words, place, shown
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.common.states import (
+    Change,
+    as_stored,
+    changes_between,
+    in_words,
+    place,
+    shown,
+)
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
 
 _MOST_DIFFERENCES = 20
 

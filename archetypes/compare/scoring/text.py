@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import regex
 
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.compare.scoring.dates import as_date, dates_in
 from archetypes.compare.scoring.normalizing import (
     currencies_differ,
@@ -15,7 +16,6 @@ from archetypes.compare.scoring.normalizing import (
     plain_tokens,
     same_answer,
 )
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.errors import InputError
 
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from archetypes.compare.contestants import recipes
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.scoring import prompt_for
-from archetypes.compare.shipping import recipes
 from archetypes.compare.suite import suite_tasks
 
 # An object was described by the name of its type.

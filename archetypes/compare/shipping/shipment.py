@@ -8,9 +8,9 @@ from typing import Any
 from archetypes.compare.analysis.hybrids.estimates import KINDS, described
 from archetypes.compare.analysis.summary import Analysis, analyze
 from archetypes.compare.analysis.wording import count, show
-from archetypes.compare.atomic import replacing
-from archetypes.compare.results import SCORING, ResultStore, read_record, reading_records
-from archetypes.compare.shipping import recipes
+from archetypes.compare.common.atomic import replacing
+from archetypes.compare.common.results import SCORING, ResultStore, read_record, reading_records
+from archetypes.compare.contestants import recipes
 from archetypes.compare.shipping.source import Module, module_for
 from archetypes.errors import InputError
 

@@ -9,9 +9,9 @@ from dataclasses import asdict
 from pprint import pformat
 from typing import Any, NamedTuple
 
-from archetypes._types.limits import Limits
 from archetypes.compare.analysis.wording import count
-from archetypes.compare.shipping.recipes import Recipe
+from archetypes.compare.contestants.recipes import Recipe
+from archetypes.kit import Limits
 from archetypes.secrets import HIDDEN
 
 _WIDTH = 88

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from langchain_core.tools import BaseTool
 
+from archetypes.compare.common.tasks import Task, joined
 from archetypes.compare.scoring import scorer_for
 from archetypes.compare.suite import (
     batches,
@@ -21,7 +22,6 @@ from archetypes.compare.suite import (
     troubleshooting,
 )
 from archetypes.compare.suite.world import Inventor, OwnWorld, Problem, Setting
-from archetypes.compare.tasks import Task, joined
 
 if TYPE_CHECKING:
     from archetypes.reflex import Rule

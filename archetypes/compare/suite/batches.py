@@ -9,8 +9,8 @@ from typing import Any
 
 from langchain_core.tools import ToolException, tool
 
+from archetypes.compare.common.tasks import World
 from archetypes.compare.suite.world import ACTING_PROMPT, Inventor, OwnWorld, Problem, by_calls
-from archetypes.compare.tasks import World
 
 _Loans = dict[str, dict[str, Any]]
 

@@ -1,6 +1,6 @@
 """Questions that one tool call answers."""
 
-from archetypes.compare.suite.short_answers import ask_name, ask_number
+from archetypes.compare.suite.questions import ask_name, ask_number
 from archetypes.compare.suite.world import Inventor, Problem
 
 

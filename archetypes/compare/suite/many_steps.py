@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from archetypes.compare.suite.short_answers import ask_number
+from archetypes.compare.suite.questions import ask_number
 from archetypes.compare.suite.world import Inventor, Problem
 
 _ACCOUNTS = ("nets", "rope", "sails", "timber", "tar")

@@ -1,6 +1,6 @@
 """Questions whose answer lies two or three passages away from what they name."""
 
-from archetypes.compare.suite.short_answers import ask_name, ask_number
+from archetypes.compare.suite.questions import ask_name, ask_number
 from archetypes.compare.suite.world import Inventor, Problem
 
 _SHIPS = 10

@@ -10,8 +10,8 @@ from typing import Any
 
 from langchain_core.tools import ToolException, tool
 
+from archetypes.compare.common.tasks import World
 from archetypes.compare.suite.world import Inventor, OwnWorld, Problem, by_calls
-from archetypes.compare.tasks import World
 
 _RULES = Path(__file__).with_name("policy_rules.yaml")
 _PROMPT = (

@@ -1,6 +1,6 @@
 """Reports on public works, from sources of which two disagree."""
 
-from archetypes.compare.suite.reports import Fact, Subject, report_spec
+from archetypes.compare.scoring.suite.reports import Fact, Subject, report_spec
 from archetypes.compare.suite.world import Inventor, Problem
 
 _PROMPT = "Answer with a short report. After each fact, put its source's id in square brackets."

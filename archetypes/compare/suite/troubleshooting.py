@@ -1,6 +1,6 @@
 """Failed jobs whose cause is found by following one log line to the next."""
 
-from archetypes.compare.suite.short_answers import ask_name, ask_number
+from archetypes.compare.suite.questions import ask_name, ask_number
 from archetypes.compare.suite.world import Inventor, Problem
 
 # Each kind of incident happens several times, so that searching for "crashed" settles nothing.

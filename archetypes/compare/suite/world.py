@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from archetypes.compare.common.tasks import SHORT_ANSWER_PROMPT, Spec, World
 from archetypes.compare.scoring import with_required
 from archetypes.compare.suite.mishaps import Mishap
-from archetypes.compare.tasks import SHORT_ANSWER_PROMPT, Spec, World
 from shared_tools.calculator import calculator
 from shared_tools.documents import document_search
 from shared_tools.ledger import Ledger

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from archetypes.compare.common.tasks import Task
 from archetypes.compare.scoring import ScorerChoice
 from archetypes.compare.task_files.own_rows import OwnTasks
 from archetypes.compare.task_files.public_rows import PublicTasks
-from archetypes.compare.tasks import Task
 from archetypes.errors import InputError
 from archetypes.files import data_files, tables
 from archetypes.files.tables import MAX_ROWS, column_name

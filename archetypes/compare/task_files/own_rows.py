@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archetypes.compare import scoring
+from archetypes.compare.common.tasks import MAX_TURNS, Spec, Task, World, joined
 from archetypes.compare.task_files import cells
 from archetypes.compare.task_files.cells import Row, is_filled, items, text
 from archetypes.compare.task_files.columns import NAMES, READ, advice_on
-from archetypes.compare.tasks import MAX_TURNS, Spec, Task, World, joined
 from archetypes.errors import InputError
 
 _TRUTH = {"true": "yes", "false": "no"}

@@ -10,9 +10,9 @@ from typing import Any
 from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, TypeAdapter
 
+from archetypes.compare.common.tasks import World
 from archetypes.compare.task_files.cells import Row, text
 from archetypes.compare.task_files.own_rows import Benchmark
-from archetypes.compare.tasks import World
 from archetypes.errors import InputError
 from archetypes.files import data_files
 

@@ -10,8 +10,8 @@ from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from archetypes import registry
+from archetypes.compare.common.results import Result
 from archetypes.compare.report.graph_layout import END, START, Drawing, Size, draw
-from archetypes.compare.results import Result
 from archetypes.models import ScriptedModel
 
 from .context import Context

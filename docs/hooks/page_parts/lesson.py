@@ -7,7 +7,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from mkdocs.exceptions import PluginError
 
 from archetypes._types.steps import Step
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 from archetypes.compare.suite import demo_world
 
 from .context import Context

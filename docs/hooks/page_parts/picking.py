@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from statistics import pvariance
 
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 
 from .choices import own_family
 

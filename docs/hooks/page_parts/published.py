@@ -7,8 +7,8 @@ from typing import Any
 
 from mkdocs.exceptions import PluginError
 
+from archetypes.compare.common.results import Rows
 from archetypes.compare.report import page
-from archetypes.compare.results import Rows
 
 
 class Published:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from archetypes._types.steps import Step
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 
 from . import picking
 from .choices import own_family

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from archetypes.compare.common.settings import checked
 from archetypes.compare.running.arena import Arena
 from archetypes.compare.running.on_ray import _Worker, connected
 from archetypes.compare.running.simulated_user import DONE
-from archetypes.compare.settings import checked
 from archetypes.errors import InputError
 from archetypes.hybrids import Router
 from tests.support.agents import make_tool

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from archetypes._types.steps import new_step
 from archetypes.compare import scoring
+from archetypes.compare.common.tasks import Outcome, Score
 from archetypes.compare.suite import suite_tasks
 from archetypes.compare.task_files import tasks_from_rows
-from archetypes.compare.tasks import Outcome, Score
 from archetypes.errors import InputError
 from archetypes.models import ScriptedModel
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archetypes.compare import World, rebuild
-from archetypes.compare.states import changes_between
+from archetypes.compare.common.states import changes_between
 from archetypes.errors import InputError
 from tests.support.agents import make_tool
 from tests.support.comparing import cancel, clerk, column, fresh_shop

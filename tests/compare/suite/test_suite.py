@@ -8,8 +8,8 @@ import pytest
 from langchain_core.tools import ToolException
 
 from archetypes._types.steps import new_step
+from archetypes.compare.common.tasks import Outcome
 from archetypes.compare.suite import suite_tasks
-from archetypes.compare.tasks import Outcome
 
 # The others have worlds of their own, and test_acting.py.
 TASKS = {task.id: task for task in suite_tasks(0) if "expected_calls" not in task.scoring}

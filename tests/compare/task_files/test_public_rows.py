@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archetypes._types.steps import new_step
+from archetypes.compare.common.tasks import Outcome
 from archetypes.compare.task_files import read_tasks, tasks_from_rows
-from archetypes.compare.tasks import Outcome
 from archetypes.errors import InputError
 
 PUBLIC_DATA = Path(__file__).parents[4] / "shared" / "data"

@@ -8,7 +8,7 @@ import numpy as np
 
 from archetypes.compare.analysis.figures import Measured
 from archetypes.compare.analysis.standings import MARGIN
-from archetypes.compare.results import Result
+from archetypes.compare.common.results import Result
 
 FOLDS = 10
 MEASURES = ("model_calls", "tool_calls", "tokens", "cost", "seconds")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from archetypes.compare import settings_file
-from archetypes.compare.comparison import Comparison
-from archetypes.compare.running.job import Job
+from archetypes.compare.api import settings_file
+from archetypes.compare.api.comparison import Comparison
+from archetypes.compare.api.job import Job
+from archetypes.compare.common.settings import checked
 from archetypes.compare.running.plan import Plan
-from archetypes.compare.settings import checked
 
 
 def compare(tasks: Any = None, *, progress: bool = True, **settings: Any) -> Comparison:

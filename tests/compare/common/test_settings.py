@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from archetypes.compare.redaction import redact
-from archetypes.compare.settings import Settings, checked
+from archetypes.compare.common.redaction import redact
+from archetypes.compare.common.settings import Settings, checked
 from archetypes.errors import InputError
 from archetypes.secrets import hide_keys
 

@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from archetypes.compare.common.redaction import public_url
+from archetypes.compare.common.settings import DATA, Settings
+from archetypes.compare.common.tasks import Task
+from archetypes.compare.contestants.loading import BUNDLED
 from archetypes.compare.contestants.model_choice import ModelChoice
-from archetypes.compare.redaction import public_url
-from archetypes.compare.settings import DATA, Settings
-from archetypes.compare.shipped import BUNDLED
-from archetypes.compare.tasks import Task
 from archetypes.parts.routing.router import Router
 from archetypes.secrets import scrub
 

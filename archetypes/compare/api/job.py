@@ -8,15 +8,16 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from archetypes.compare.comparison import (
+from archetypes.compare.analysis.gate import Gate
+from archetypes.compare.api.comparison import (
     Comparison,
     check_nothing_is_lost,
     publish,
     stored_record,
     withdraw,
 )
+from archetypes.compare.common.results import FORMAT, RECORD, SCORING, Result, ResultStore
 from archetypes.compare.report import terminal
-from archetypes.compare.results import FORMAT, RECORD, SCORING, Result, ResultStore
 from archetypes.compare.running.arena import without_model_cache
 from archetypes.compare.running.grading import has_lost_text, priced, scoring_row
 from archetypes.compare.running.plan import Plan, Run
@@ -46,6 +47,8 @@ class Refused(ModelError):
 class Job:
     def __init__(self, plan: Plan, show_progress: bool) -> None:
         self._plan, self._shows = plan, show_progress
+        given = plan.settings
+        self._gate = Gate.of(given.fail_under, given.baseline, list(plan.contestants), given.out)
         # Fingerprints: of the runs that need nothing more, and of those that need a new score.
         self._done: set[str] = set()
         self._unscored: set[str] = set()
@@ -77,7 +80,7 @@ class Job:
         plan, again = self._plan, f"--out {self._store.folder}"
 
         def published(*notices: str) -> Comparison:
-            return publish(self._store, record, [*notices, *self._notices], plan.gate)
+            return publish(self._store, record, [*notices, *self._notices], self._gate)
 
         interrupted = f"Interrupted. To go on, run the same command with {again}"
         try:

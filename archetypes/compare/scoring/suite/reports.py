@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from archetypes.compare.common.tasks import Outcome, Score, Spec
 from archetypes.compare.scoring.citations import with_ids
 from archetypes.compare.scoring.normalizing import plain_tokens
-from archetypes.compare.tasks import Outcome, Score, Spec
 
 _PASTED_PASSAGE = re.compile(r"^\W*\[d\d+\] [^:\n]+: .*$", re.MULTILINE)
 _SOURCE_ID = re.compile(r"\bd\d+\b")

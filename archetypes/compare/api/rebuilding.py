@@ -9,12 +9,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from archetypes.compare import scoring, settings_file
+from archetypes.compare import scoring
 from archetypes.compare.analysis.gate import Gate
-from archetypes.compare.comparison import Comparison, publish
-from archetypes.compare.fingerprints import digests
-from archetypes.compare.redaction import redact
-from archetypes.compare.results import (
+from archetypes.compare.api import settings_file
+from archetypes.compare.api.comparison import Comparison, publish
+from archetypes.compare.common.redaction import redact
+from archetypes.compare.common.results import (
     RECORD,
     SCORING,
     Result,
@@ -22,12 +22,13 @@ from archetypes.compare.results import (
     read_record,
     reading_records,
 )
+from archetypes.compare.common.settings import checked
+from archetypes.compare.common.states import as_stored
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Task
+from archetypes.compare.fingerprints import digests
 from archetypes.compare.running.grading import has_lost_text, hidden, priced, scored, scoring_row
 from archetypes.compare.running.plan import load_tasks, scorer_name
 from archetypes.compare.running.rescoring import Rescoring, respecified
-from archetypes.compare.settings import checked
-from archetypes.compare.states import as_stored
-from archetypes.compare.tasks import Outcome, Score, ScoringError, Task
 from archetypes.errors import InputError
 from archetypes.secrets import HIDDEN
 

@@ -1,32 +1,16 @@
 """Score a name or a number. A short sentence counts; a list of candidates or a dump does not."""
 
 import re
-from collections.abc import Collection
 from functools import partial
 from itertools import pairwise
 
+from archetypes.compare.common.tasks import Outcome, Score, Spec
 from archetypes.compare.scoring.normalizing import plain_tokens
 from archetypes.compare.scoring.text import exact
-from archetypes.compare.suite.world import Problem
-from archetypes.compare.tasks import Outcome, Score, Spec
 
 _MAX_WORDS = 30
 # Every number that the suite asks for is at least this, so "the 4 ships" is no rival answer.
 _SMALLEST_ANSWER = 100
-
-
-def ask_name(question: str, answer: str, same_kind: Collection[str]) -> Problem:
-    """`same_kind` holds every name that could be offered as the answer."""
-    names = sorted(name.casefold() for name in same_kind)
-    return Problem(question, answer, _spec(question, answer) | {"names": names})
-
-
-def ask_number(question: str, answer: int) -> Problem:
-    return Problem(question, str(answer), _spec(question, str(answer)))
-
-
-def _spec(question: str, answer: str) -> dict[str, object]:
-    return {"scorer": "suite_answer", "answers": [answer], "question": question}
 
 
 def score_answer(spec: Spec, outcome: Outcome) -> Score:

@@ -8,8 +8,8 @@ from typing import Any
 
 from langchain_core.tools import BaseTool
 
-from archetypes._types.steps import Step
-from archetypes.compare.states import Change
+from archetypes.compare.common.states import Change
+from archetypes.kit import Step
 
 SHORT_ANSWER_PROMPT = "Give the final answer alone: a name, number, date, yes or no. No sentence."
 MAX_TURNS = 1000

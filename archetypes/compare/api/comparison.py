@@ -10,8 +10,8 @@ from typing import Any
 
 from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.analysis.summary import analyze
+from archetypes.compare.common.results import RECORD, SCORING, Result, ResultStore
 from archetypes.compare.report import markdown, page
-from archetypes.compare.results import RECORD, SCORING, Result, ResultStore
 from archetypes.compare.shipping.shipment import module_of
 from archetypes.errors import InputError
 

@@ -19,9 +19,9 @@ from pydantic import (
     model_validator,
 )
 
-from archetypes._types.limits import Limits
-from archetypes.compare.tasks import MAX_TURNS
+from archetypes.compare.common.tasks import MAX_TURNS
 from archetypes.errors import InputError
+from archetypes.kit import Limits
 from archetypes.models.further import role_models
 from archetypes.parts.routing.router import Router
 

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from archetypes.compare.results import check_format
-from archetypes.compare.settings import DATA, HYBRIDS, Entry, Settings, as_list, checked
+from archetypes.compare.common.results import check_format
+from archetypes.compare.common.settings import DATA, HYBRIDS, Entry, Settings, as_list, checked
 from archetypes.files.data_files import read_json, read_yaml
 
 FORMAT = 1

@@ -11,10 +11,10 @@ from typing import Any, Literal, NotRequired
 from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
-from archetypes._types.steps import Status, Step, Usage
-from archetypes.compare.atomic import replacing
-from archetypes.compare.states import Change
+from archetypes.compare.common.atomic import replacing
+from archetypes.compare.common.states import Change
 from archetypes.errors import InputError
+from archetypes.kit import Status, Step, Usage
 
 # Format 1 has no conversations, and no run's `changes`. Its lines are read as they are.
 FORMAT = 2

@@ -1,0 +1,1 @@
+"""The scorers that only the bundled suite uses."""
