@@ -74,12 +74,14 @@ def test_every_import_is_declared_where_its_file_can_count_on_it():
     assert undeclared == {}
 
 
-def test_langchain_and_langgraph_are_held_to_the_minor_versions_under_test():
+def test_only_langgraph_is_held_to_the_minor_version_under_test():
     for needed in map(Requirement, [*PROJECT["dependencies"], *EXTRAS["postgres"]]):
         if needed.name.startswith(("langchain", "langgraph")):
             tested = Version(version(needed.name))
             assert tested in needed.specifier, needed
-            assert f"{tested.major}.{tested.minor + 1}" not in needed.specifier, needed
+            assert f"{tested.major + 1}.0" not in needed.specifier, needed
+            is_held = f"{tested.major}.{tested.minor + 1}" not in needed.specifier
+            assert is_held == (needed.name == "langgraph"), needed
 
 
 def test_a_missing_extra_is_told_by_modules_that_it_installs():

@@ -1,7 +1,7 @@
 """Every private name of LangChain and LangGraph that this package relies on.
 
-Any release may change them, so `pyproject.toml` caps those packages, and
-`tests/engine/test_upstream.py` has a test for each. Run it first when you raise a cap.
+Any release may change them, so `pyproject.toml` caps `langgraph`, and
+`tests/engine/test_upstream.py` has a test for each. Run it first when you raise the cap.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -10,29 +10,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from langchain.agents._subagent_transformer import SubagentTransformer
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph._internal import _constants as names
-from langgraph._internal._runnable import RunnableCallable
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.message import _messages_delta_reducer
-from langgraph.prebuilt import ToolCallTransformer, ToolNode
-from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel._messages import StreamMessagesHandler
 
 # Graphs
 
-STOCK_TRANSFORMERS = (ToolCallTransformer, SubagentTransformer)  # as `create_agent` has them
 merge_messages: Any = _messages_delta_reducer
-
-
-def as_node(name: str, run: Callable[..., Any], arun: Callable[..., Any]) -> Runnable[Any, Any]:
-    """One node with a sync and an async form, and no span of its own in a trace."""
-    return RunnableCallable(run, arun, name=name, trace=False)
 
 
 def read_state(config: RunnableConfig, keys: Iterable[str]) -> dict[str, Any]:
@@ -72,15 +60,7 @@ def _at_the_top(stream: Callable[[Any], None], chunk: tuple[Any, ...]) -> None:
 # Checkpoints
 
 DURABILITY = names.CONFIG_KEY_DURABILITY
-PAUSED = names.INTERRUPT  # the channel of a task's interrupts
-# Where the last `Command(resume=value)` is kept: a task and a channel of the outermost graph.
-BARE_ANSWER = names.NULL_TASK_ID, names.RESUME
-
-
-def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
-    """The checkpointer that a running node has, which may be a parent graph's."""
-    saver = config.get("configurable", {}).get(names.CONFIG_KEY_CHECKPOINTER)
-    return saver if isinstance(saver, BaseCheckpointSaver) else None
+NO_TASK = names.NULL_TASK_ID  # keeps the last `Command(resume=value)`, in the outermost graph
 
 
 def checkpoints_of(config: RunnableConfig) -> Mapping[str, str]:
@@ -103,36 +83,11 @@ def withhold_bare_answer(config: RunnableConfig) -> None:
     object.__setattr__(pad, "get_null_resume", lambda use_up=False: None)
 
 
-# Middleware
-
-SCANNED_MESSAGES = "pii_input_fingerprints"  # a state key of `PIIMiddleware`
-
-
-def allowed_jumps(hook: Callable[..., Any]) -> list[str]:
-    return getattr(hook, "__can_jump_to__", [])
-
-
-def is_summary(message: BaseMessage) -> bool:
-    return message.additional_kwargs.get("lc_source") == "summarization"
-
-
 # Tools
 
 
-def run_tool(node: ToolNode, request: ToolCallRequest, config: RunnableConfig) -> Any:
-    return node._execute_tool_sync(request, "tool_calls", config)
-
-
-async def arun_tool(node: ToolNode, request: ToolCallRequest, config: RunnableConfig) -> Any:
-    return await node._execute_tool_async(request, "tool_calls", config)
-
-
-def sees_state(node: ToolNode, tool: str) -> bool:
-    injected = node._injected_args.get(tool)
-    return bool(injected and (injected.state or injected.runtime))
-
-
 def has_async(tool: BaseTool) -> bool:
+    """`_arun` needs no cap: it is the method that LangChain tells a tool's author to write."""
     if hasattr(tool, "coroutine"):
         return tool.coroutine is not None
     return type(tool)._arun is not BaseTool._arun

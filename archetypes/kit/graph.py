@@ -4,25 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.channels import LastValue
 from langgraph.graph import END, START
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.runtime import Runtime
 
-from archetypes._engine import upstream
 from archetypes._engine.agent.setup import Setup
+from archetypes._engine.agent.stock import stream_transformers
 from archetypes._engine.graph.compiled import CompiledAgent
 from archetypes._engine.graph.editing import Builder
-from archetypes._engine.graph.lifecycle import Lifecycle, enter
+from archetypes._engine.graph.lifecycle import Lifecycle
+from archetypes._engine.graph.node import Node
 from archetypes._engine.thread.state import LastWins
 from archetypes._engine.turn.middleware import using
-from archetypes._engine.turn.turn import Turn
 from archetypes._types.options import Model, Options, Tools
 from archetypes._types.roles import Coach, Role
 from archetypes._types.scratch import Scratch
-from archetypes.concurrency import Work, run_now
+from archetypes.concurrency import Work
 from archetypes.errors import InputError
 from archetypes.kit import nodes
 
@@ -117,7 +115,7 @@ class AgentGraph:
         nodes.check_wiring(self._lifecycle, {name: to for name, (_, to) in self._nodes.items()})
         graph = self._build()
         own = [each for m in setup.middleware for each in getattr(m, "transformers", ())]
-        transformers = [*upstream.STOCK_TRANSFORMERS, *own, *(options.get("transformers") or ())]
+        transformers = [*stream_transformers(), *own, *(options.get("transformers") or ())]
         agent = graph.compile(
             checkpointer=options.get("checkpointer"),
             store=options.get("store"),
@@ -174,23 +172,5 @@ class AgentGraph:
     def _add(
         self, graph: Builder, name: str, work: Callable[..., Work[Any]], edges: Sequence[str]
     ) -> None:
-        setup, runs_tools = self._setup, name in self._lifecycle.after_tools
-
-        def start(given: Any, config: RunnableConfig, runtime: Any, is_async: bool) -> Work[Any]:
-            if runs_tools:  # it is given a call, and not the state
-                state, body = upstream.read_state(config, setup.schemas.keys), partial(work, given)
-            else:
-                state, body = (
-                    given | upstream.read_state(config, setup.schemas.hidden),
-                    partial(work),
-                )
-            return enter(Turn(setup, graph.channels, name, state, config, runtime, is_async), body)
-
-        def run(given: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-            return run_now(start(given, config, runtime, False))
-
-        async def arun(given: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
-            return await start(given, config, runtime, True)
-
-        action = upstream.as_node(name, run, arun)
-        graph.add_node(name, action, input_schema=setup.schemas.visible, destinations=tuple(edges))
+        node, given = Node(graph, name, work), self._setup.schemas.visible
+        graph.add_node(name, node, input_schema=given, destinations=tuple(edges))

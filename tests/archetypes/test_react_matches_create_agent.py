@@ -65,6 +65,11 @@ def add_first(state, runtime):
     )
 
 
+@stock.before_model
+def undeclared(state, runtime):
+    return {"jump_to": "end"}
+
+
 @stock.after_model
 def drop_calls(state, runtime):
     return {"messages": [state["messages"][-1].model_copy(update={"tool_calls": []})]}
@@ -106,6 +111,7 @@ CASES = {
     "todo list": ([TODO, "Planned."], {"middleware": [stock.TodoListMiddleware()]}),
     "jump to model": (["Dunno.", "3"], {"middleware": [insist]}),
     "jump to tools": (["3"], {"middleware": [add_first]}),
+    "undeclared jump": (["3"], {"middleware": [undeclared]}),
     "calls removed": ([ADD], {"middleware": [drop_calls]}),
     "approve": ([MIXED, "Done."], APPROVAL, {"type": "approve"}),
     "edit": ([MIXED, "Done."], APPROVAL, EDIT),

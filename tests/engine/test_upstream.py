@@ -1,30 +1,34 @@
 """Each private name of LangChain and LangGraph that we use still means what we take it to mean."""
 
 import ast
-import asyncio
+import re
 from pathlib import Path
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents import middleware as stock
-from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
-from langchain_core.tools import tool
+from langchain_core.tools import BaseTool, StructuredTool, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.types import RESUME
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
 from langgraph.types import Command, interrupt
 
 from archetypes._engine import upstream
-from archetypes.models import ScriptedModel
-from tests.support.agents import FACT, QUESTION, make_tool, thread
-from tests.support.scripts import calling, decide
+from tests.support.agents import QUESTION, make_tool, thread
 from tests.support.server import KEY
 
 ROOT = Path(__file__).parents[2]
+THEIR_MEMBERS = {
+    name
+    for each in (ChatOpenAI, StructuredTool, ToolNode([]), Pregel, InMemorySaver, AIMessage)
+    for name in dir(each)
+    if re.match(r"_[a-z]", name)
+}
+THEIR_KEYS = re.compile(r"__pregel\w+|__resume__|__can_jump_to__|checkpoint_map|lc_source")
 
 
 def graph_of(node, saver=None):
@@ -40,16 +44,28 @@ def seen_in_a_node(look, saver=None, **options):
     return seen[0]
 
 
-def test_no_other_file_imports_a_private_name():
-    for file in [*ROOT.glob("archetypes/**/*.py"), *ROOT.glob("shared_tools/*.py")]:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("lang"):
-                path = ".".join([node.module, *(alias.name for alias in node.names)])
-                assert "._" not in path or file.name == "upstream.py", file
+def private_names_in(file):
+    """Private imports, members of LangChain's classes on another object, and reserved keys."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            paths = [f"{getattr(node, 'module', '')}.{a.name}".lstrip(".") for a in node.names]
+            yield from (path for path in paths if path.startswith("lang") and "._" in path)
+        elif isinstance(node, ast.Attribute) and node.attr in THEIR_MEMBERS:
+            if ast.unparse(node.value) not in ("self", "super()"):
+                yield node.attr
+        elif isinstance(node, ast.Constant) and (
+            node.value in THEIR_MEMBERS or THEIR_KEYS.fullmatch(str(node.value))
+        ):
+            yield node.value
 
 
-def test_the_stock_transformers_are_those_of_create_agent():
-    assert tuple(create_agent(ScriptedModel()).stream_transformers) == upstream.STOCK_TRANSFORMERS
+def test_no_other_file_uses_a_private_name():
+    files = [*ROOT.glob("archetypes/**/*.py"), *ROOT.glob("shared_tools/**/*.py")]
+    users = {file.relative_to(ROOT).as_posix() for file in files if any(private_names_in(file))}
+    others = {
+        f"archetypes/{name}.py" for name in ("models/clients", "models/specs", "_types/results")
+    }
+    assert users - others == {"archetypes/_engine/upstream.py"}
 
 
 def test_merge_messages_adds_replaces_and_removes_by_id():
@@ -58,24 +74,12 @@ def test_merge_messages_adds_replaces_and_removes_by_id():
     assert [message.text for message in merged] == ["b", "c"]
 
 
-def test_a_node_has_a_sync_and_an_async_form():
-    async def later(state):
-        return {"messages": [AIMessage("async")]}
-
-    graph = graph_of(
-        upstream.as_node("only", lambda state: {"messages": [AIMessage("sync")]}, later)
-    )
-    assert graph.invoke(QUESTION)["messages"][-1].text == "sync"
-    assert asyncio.run(graph.ainvoke(QUESTION))["messages"][-1].text == "async"
-
-
-def test_a_node_reads_the_state_its_saver_its_checkpoint_and_the_durability():
+def test_a_node_reads_the_state_its_checkpoint_and_the_durability():
     saver = InMemorySaver()
     config = seen_in_a_node(lambda config: config, saver, durability="exit")
     state = seen_in_a_node(lambda config: upstream.read_state(config, ["messages"]))
 
     assert [message.type for message in state["messages"]] == ["human"]
-    assert upstream.saver_of(config) is saver
     assert list(upstream.checkpoints_of(config)) == [""]
     assert config["configurable"][upstream.DURABILITY] == "exit"
 
@@ -115,50 +119,26 @@ def test_where_questions_and_their_answers_are_kept():
     writes = saver.get_tuple(thread()).pending_writes
     assert "__interrupt__" not in graph.invoke(Command(resume={question.id: "named"}), thread())
 
-    assert (*upstream.BARE_ANSWER, "bare") in writes
-    assert upstream.PAUSED in [channel for _, channel, _ in writes]
+    assert (upstream.NO_TASK, RESUME, "bare") in writes
     assert (seen[0], seen[1][0], seen[2][1]) == ((None, {}), "bare", {question.id: "named"})
 
 
-def test_what_stock_middleware_leaves_in_a_thread():
-    assert upstream.SCANNED_MESSAGES in stock.PIIMiddleware("email").state_schema.__annotations__
-    hook = stock.ModelCallLimitMiddleware(run_limit=1).before_model
-    assert upstream.allowed_jumps(hook) == ["end"]
-
-    approval = stock.HumanInTheLoopMiddleware({"lookup": True})
-    model, saver = ScriptedModel(replies=[calling("a"), "No."]), InMemorySaver()
-    agent = create_agent(model, [make_tool()[0]], middleware=[approval], checkpointer=saver)
-    agent.invoke(QUESTION, thread())
-    messages = agent.invoke(decide("reject"), thread())["messages"]
-    assert [upstream.is_reviewers_answer(m) for m in messages] == [False, False, True, False]
-
-    summarizer = stock.SummarizationMiddleware(
-        ScriptedModel(replies=["So far."]), trigger=("messages", 2), keep=("messages", 1)
-    )
-    agent = create_agent(ScriptedModel(replies=["Yes."]), middleware=[summarizer])
-    shortened = agent.invoke({"messages": [*messages, HumanMessage("Well?")]})["messages"]
-    assert [upstream.is_summary(message) for message in shortened] == [True, False, False]
-
-
-def test_a_tool_node_runs_one_call_and_knows_what_a_tool_is_given():
+def test_whether_a_tool_has_an_async_form():
     @tool
-    async def stateful(runtime: ToolRuntime) -> str:
-        """Sees the state."""
-        return ""
+    async def later() -> str:
+        """Has only that."""
 
-    lookup, requests = make_tool()[0], []
+    class Plain(BaseTool):
+        def _run(self):
+            return ""
 
-    def keep(request, run):
-        requests.append(request)
-        return run(request)
+    class Both(Plain):
+        async def _arun(self):
+            return ""
 
-    node = ToolNode([lookup, stateful], wrap_tool_call=keep)
-    graph_of(node).invoke({"messages": [calling("a")]})
-
-    assert upstream.run_tool(node, requests[0], {}).text == FACT
-    assert asyncio.run(upstream.arun_tool(node, requests[0], {})).text == FACT
-    assert [upstream.sees_state(node, name) for name in ("lookup", "stateful")] == [False, True]
-    assert [upstream.has_async(each) for each in (lookup, stateful)] == [False, True]
+    classes = [kind(name="any", description="Any.") for kind in (Plain, Both)]
+    tools = [make_tool()[0], later, *classes]
+    assert [upstream.has_async(each) for each in tools] == [False, True, False, True]
 
 
 def test_what_a_model_says_of_itself(server):
@@ -168,11 +148,6 @@ def test_what_a_model_says_of_itself(server):
     list(graph.stream(QUESTION, stream_mode="messages"))
 
     assert streams == [False, True]
-    assert {"openai", "anthropic", "bedrock_converse"} <= upstream.PROVIDERS
-    assert (upstream.kind_of(model), upstream.settings_of(model)["model"]) == (
-        "openai-chat",
-        "test",
-    )
 
 
 def test_raw_replies_pass_through_our_readers(server):

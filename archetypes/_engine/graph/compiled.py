@@ -14,6 +14,7 @@ from langgraph.types import Command, StateSnapshot
 
 from archetypes._engine import upstream
 from archetypes._engine.graph.editing import EditableGraph
+from archetypes._engine.thread.marks import saver_of
 from archetypes._engine.turn.invocation import INVOCATION, Invocation
 from archetypes._types.results import waiting_calls
 from archetypes._types.tools import effect_of
@@ -67,16 +68,14 @@ class CompiledAgent(EditableGraph):
             if invocation.outer.can_pause:
                 self._check_on_callers_thread(config or {})
         settings = {**(config or {}).get("configurable", {}), INVOCATION: invocation}
-        is_saved = graph.checkpointer is not False and (
-            graph.checkpointer or upstream.saver_of(inherited)
-        )
+        is_saved = graph.checkpointer is not False and (graph.checkpointer or saver_of(inherited))
         # By default a step is saved while the next one runs, and a kill can lose it.
         if is_saved and inherited["configurable"].get(upstream.DURABILITY) != "exit":
             settings[upstream.DURABILITY] = "sync"
         return graph, RunnableConfig(**(config or {})) | {"configurable": settings}
 
     def _check_on_callers_thread(self, config: RunnableConfig) -> None:
-        is_apart = "thread_id" in config.get("configurable", {}) and not upstream.saver_of(config)
+        is_apart = "thread_id" in config.get("configurable", {}) and not saver_of(config)
         if is_apart and any(effect_of(t) != "read" for t in self.builder.setup.reachable_tools):
             raise InputError(
                 "an agent with a thread_id of its own cannot pause its caller for approval; "

@@ -10,6 +10,7 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from archetypes._engine import upstream
+from archetypes._engine.agent.stock import is_summary
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
 from archetypes._types.results import result_step
@@ -55,7 +56,7 @@ async def consult(
 def adopt(turn: Turn, out: dict[str, Any]) -> None:
     """Makes an inner agent's new messages, its state and its ending the turn's own."""
     added = _added(turn, out)
-    if any(map(upstream.is_summary, added)):
+    if any(map(is_summary, added)):
         turn.write({"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *out["messages"]]})
     else:  # its middleware may have redacted a message that it was given
         known = {message.id: message.content for message in turn.messages}

@@ -11,6 +11,7 @@ from uuid import NAMESPACE_OID, uuid5
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from archetypes._engine import upstream
 from archetypes.concurrency import sleep
@@ -70,6 +71,12 @@ class Marks:
                 "checkpoint_id": checkpoint,
             }
         )
+
+
+def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The checkpointer that a running node has, which may be a parent graph's."""
+    saver = config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
 
 
 def written(saved: CheckpointTuple | None, channel: str, task: str | None = None) -> list[Any]:

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.serde.types import INTERRUPT, RESUME
 from langgraph.types import Interrupt
 
 from archetypes._engine import upstream
@@ -56,10 +57,9 @@ class Pauses:
         if inner_work:
             await marks.put(marks.here, uuid4().hex, _INNER_WORK, inner_work | {"task": self._task})
         if self._had_bare_answer:
-            task, channel = upstream.BARE_ANSWER
-            await marks.wait_for("", lambda saved: bool(written(saved, channel, task)))
-            await marks.write(marks.checkpoints[""], "", task, channel, None)
+            await marks.wait_for("", lambda saved: bool(written(saved, RESUME, upstream.NO_TASK)))
+            await marks.write(marks.checkpoints[""], "", upstream.NO_TASK, RESUME, None)
 
 
 def _questions(saved: CheckpointTuple | None, task: str | None = None) -> list[Interrupt]:
-    return [question for each in written(saved, upstream.PAUSED, task) for question in each]
+    return [question for each in written(saved, INTERRUPT, task) for question in each]

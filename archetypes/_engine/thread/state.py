@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
+from langchain.agents.middleware import PIIMiddleware
 from langchain.agents.middleware.types import OmitFromInput, OmitFromSchema, PrivateStateAttr
 from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, LastValue
@@ -86,6 +87,12 @@ _MESSAGES = Required[
         list[AnyMessage], DeltaChannel(upstream.merge_messages, snapshot_frequency=SNAPSHOT_EVERY)
     ]
 ]
+# Where `PIIMiddleware` notes what it has read. That gains an entry with each message.
+_SCANNED_MESSAGES = [
+    key
+    for key, hint in get_type_hints(PIIMiddleware.state_schema).items()
+    if get_origin(hint) is dict
+]
 
 
 class LastWins(LastValue[Any]):
@@ -116,8 +123,7 @@ class Schemas:
         )
         if add_messages in _marks(keys["messages"]):
             keys["messages"] = _MESSAGES
-        if upstream.SCANNED_MESSAGES in keys:  # it gains an entry with each message
-            keys[upstream.SCANNED_MESSAGES] = NotRequired[_Growing]
+        keys |= {key: NotRequired[_Growing] for key in _SCANNED_MESSAGES if key in keys}
         keys |= {key: NotRequired[hint] for key, hint in ours.items()}
         self.keys = list(keys)
         self.hidden = [key for key in keys if key.startswith("archetypes_")]

@@ -9,9 +9,9 @@ from langchain.agents.middleware import AgentMiddleware, ModelCallLimitMiddlewar
 from langchain_core.messages import AIMessage
 from langgraph.types import Command
 
+from archetypes._engine.agent.stock import may_jump
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
-from archetypes._engine.upstream import allowed_jumps
 from archetypes.concurrency import Work, run_now
 from archetypes.metering.meter import inside
 
@@ -75,8 +75,7 @@ async def run_hooks(
             others = [m for m in written if getattr(m, "id", None) != reply.id]
             update["messages"] = others if target else []
         turn.write(update)
-        hooks = (getattr(middleware, hook), getattr(middleware, "a" + hook))
-        if any(target in allowed_jumps(each) for each in hooks):
+        if target and may_jump(f"{middleware.name}.{hook}", turn.setup.middleware):
             raise Jump(target, middleware.name)
     return left
 

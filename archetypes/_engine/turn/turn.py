@@ -15,7 +15,7 @@ from langgraph.types import Command
 from archetypes._engine import upstream
 from archetypes._engine.agent.approval import asking_for
 from archetypes._engine.agent.setup import Setup
-from archetypes._engine.thread.marks import Marks
+from archetypes._engine.thread.marks import Marks, saver_of
 from archetypes._engine.thread.pauses import Pauses
 from archetypes._engine.turn.invocation import INVOCATION, Invocation
 from archetypes._engine.turn.updates import Updates
@@ -57,7 +57,7 @@ class Turn(Updates):
         info: Any = runtime.execution_info
         self.task: str = info.task_id
         self.checkpoint: str = info.checkpoint_id
-        saver = upstream.saver_of(config)
+        saver = saver_of(config)
         self.marks = None if saver is None else Marks(saver, config, self.checkpoint, is_async)
         self.pauses = Pauses(self.marks, config, self.task)
         # A new turn can pause in `begin` too, but only middleware does that.

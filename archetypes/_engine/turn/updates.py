@@ -10,8 +10,8 @@ from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChanne
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.types import Command, Overwrite
 
+from archetypes._engine.agent.stock import is_summary
 from archetypes._engine.thread.changes import apply_changes, changes, last_of
-from archetypes._engine.upstream import is_summary
 from archetypes._types.steps import Step, Usage, add_usage, no_usage
 
 
