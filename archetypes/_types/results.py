@@ -1,6 +1,7 @@
 """A tool's result, as the thread and the trace hold it: bounded, and with no secret in it."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,19 @@ from langchain_core.messages import (
 
 from archetypes._types.json_text import to_json
 from archetypes._types.limits import cut_note, is_cut
+from archetypes._types.records import as_data
 from archetypes._types.steps import Call, Problem, Step, new_step
 from archetypes.secrets import hide_known, scrub
 
 # Text is cut before secrets are sought, but so much later that none is cut in half.
 _LONGEST_SECRET = 5000
 _DATA_TIMES_LONGER = 100
+_ERROR = re.compile(
+    r"\s*(?:(?i:error|ошибка)|[A-Z]\w*Error)"
+    r"(?: ?[(\[#]?[\w-]{0,20}\d[)\]]?[\w ]{0,30})?"  # a code, as in "Error 409 Conflict"
+    r"\s*(?:[:!]|[-—] |\.?\s*\Z)"
+)
+_ERROR_FIELD = re.compile(r"""\s*\{.*?["'](?:error|ok|success)["']""", re.DOTALL)
 
 
 def error_message(call: ToolCall, text: str) -> ToolMessage:
@@ -27,22 +35,50 @@ def error_message(call: ToolCall, text: str) -> ToolMessage:
     return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error")
 
 
+def has_failed(result: ToolMessage, marks: Mapping[str, Any] | None) -> bool:
+    """The one rule for a failed call. `marks` is its tool's metadata, which may override it."""
+    if result.status == "error":
+        return True
+    rule = (marks or {}).get("failed", _reads_as_error)
+    return bool(rule and rule(text_of(result)))
+
+
+def _reads_as_error(text: str) -> bool:
+    """Many tools return their error, and do not raise it."""
+    if _ERROR.match(text):
+        return True
+    if not (_ERROR_FIELD.match(text) and isinstance(record := as_data(text), dict)):
+        return False
+    says_no = record.get("ok") is False or record.get("success") is False
+    return says_no or bool(record.get("error")) or record.get("status") == "error"
+
+
 def result_step(
     node: str,
     call: ToolCall,
     result: ToolMessage,
+    marks: Mapping[str, Any] | None = None,
     problem: Problem | None = None,
     seconds: float = 0,
 ) -> Step:
-    if result.status != "error":
+    """`problem` is why the result is an error, where that is known."""
+    if not has_failed(result, marks):
         problem = None
     elif is_reviewers_answer(result):
         problem = "rejected"
     else:
         problem = problem or "failed"
     made = Call(id=call["id"] or "", name=call["name"], args=call["args"])
-    text = text_of(result)
-    return new_step(node, "tool", call=made, result=text, problem=problem, seconds=seconds)
+    effect = (marks or {}).get("effect")
+    return new_step(
+        node,
+        "tool",
+        call=made,
+        effect=effect,
+        result=text_of(result),
+        problem=problem,
+        seconds=seconds,
+    )
 
 
 def text_of(result: ToolMessage) -> str:
@@ -97,7 +133,7 @@ def results_in(outputs: list[Any], call: ToolCall) -> Iterator[ToolMessage]:
 
 def make_safe(result: ToolMessage, chars: int | None) -> None:
     """`chars` is None for a result that goes straight to the user."""
-    hide = scrub if result.status == "error" else hide_known
+    hide = scrub if has_failed(result, None) else hide_known
     text = text_of(result)
     if chars is None or len(text) <= chars:
         result.content = _with_text(result.content, hide)

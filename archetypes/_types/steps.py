@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from typing_extensions import TypedDict
 
+Effect = Literal["read", "write", "irreversible"]
 Status = Literal["answered", "unanswered", "stopped"]
 Problem = Literal["failed", "rejected", "held back", "repeated", "over limit", "outcome unknown"]
 
@@ -28,6 +29,7 @@ class Step(TypedDict):
     thought: str | None
     plan: list[str] | None
     call: Call | None
+    effect: Effect | None
     result: str | None
     ok: bool
     problem: Problem | None
@@ -61,6 +63,7 @@ def new_step(
     thought: str | None = None,
     plan: list[str] | None = None,
     call: Call | None = None,
+    effect: Effect | None = None,
     result: str | None = None,
     problem: Problem | None = None,
     tokens: int | None = None,
@@ -74,6 +77,7 @@ def new_step(
         thought=thought,
         plan=plan,
         call=call,
+        effect=effect,
         result=result,
         ok=problem is None,
         problem=problem,

@@ -2,33 +2,42 @@
 
 import weakref
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from archetypes._types.json_text import to_json
+from archetypes._types.steps import Effect
 from archetypes.errors import InputError
 
-Effect = Literal["read", "write", "irreversible"]
-MARKS = ("effect", "undo", "read_back", "archetype")  # the keys of a tool's metadata that we read
+MARKS = ("effect", "undo", "read_back", "agent")  # the keys of its metadata that a thread may store
 _NOT_A_CONSTRAINT = {"type", "title", "description", "properties", "required", "items", "enum"}
 _NOT_A_CONSTRAINT |= {"anyOf", "oneOf", "format"}
 _parameters: dict[int, dict[str, Any]] = {}
 
 
+def marks_of(tool: BaseTool | None) -> Mapping[str, Any]:
+    return (tool and tool.metadata) or {}
+
+
 def effect_of(tool: BaseTool | None) -> Effect:
     """What calling it does. An unmarked tool counts as a write."""
-    return ((tool and tool.metadata) or {}).get("effect", "write")
+    return marks_of(tool).get("effect", "write")
 
 
 def is_marked(tool: BaseTool | None) -> bool:
     """Whether it declares its effect. One that does not may only read."""
-    return "effect" in ((tool and tool.metadata) or {})
+    return "effect" in marks_of(tool)
+
+
+def is_agent(tool: BaseTool | None) -> bool:
+    """Whether `as_tool` made it. All that it changes is then done by calls that are traced."""
+    return "agent" in marks_of(tool)
 
 
 def is_archetype(tool: BaseTool | None) -> bool:
-    return "archetype" in ((tool and tool.metadata) or {})
+    return marks_of(tool).get("agent") == "archetype"
 
 
 def undo_of(tool: BaseTool | None) -> str | None:
@@ -42,7 +51,7 @@ def read_back_of(tool: BaseTool | None) -> str | None:
 
 
 def _tool_named(tool: BaseTool | None, key: str) -> str | None:
-    named = ((tool and tool.metadata) or {}).get(key)
+    named = marks_of(tool).get(key)
     return getattr(named, "name", named)
 
 
@@ -53,6 +62,8 @@ def check_effects(tools: Mapping[str, BaseTool]) -> None:
             raise InputError(
                 f"tool {name} has the effect {effect_of(tool)!r}; use one of {choices}"
             )
+        if not (callable(failed := marks_of(tool).get("failed", False)) or failed is False):
+            raise InputError(f"`failed` of tool {name} must be a function of its result, or False")
 
 
 def parameters_of(tool: BaseTool) -> dict[str, Any]:

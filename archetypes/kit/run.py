@@ -1,6 +1,7 @@
 """What an archetype's node can do: ask a role, call tools, run an agent, end the turn."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import count
 from typing import Any, Literal, TypeVar
 
@@ -15,14 +16,15 @@ from archetypes._engine.model.call import ask_role
 from archetypes._engine.tool import batch
 from archetypes._engine.turn.middleware import run_hooks
 from archetypes._engine.turn.turn import Turn
+from archetypes._engine.turn.writes import Repeats
 from archetypes._types import shapes
 from archetypes._types.decisions import Action, D
 from archetypes._types.limits import Limits
 from archetypes._types.results import text_of
 from archetypes._types.roles import Question
 from archetypes._types.scratch import Scratch
-from archetypes._types.steps import Problem, Status, Step, new_call_id, new_step
-from archetypes._types.tools import Effect, effect_of
+from archetypes._types.steps import Call, Effect, Problem, Status, Step, new_call_id, new_step
+from archetypes._types.tools import effect_of
 from archetypes.concurrency import Work, together
 from archetypes.errors import InputError
 from archetypes.models.clients import calls_tools
@@ -95,6 +97,18 @@ class Run:
         """Whether the tool is a `read`, a `write` or `irreversible`."""
         return effect_of(self.tools.get(tool))
 
+    def already_made(self, action: Action) -> Step | None:
+        """The step, of any agent, because of which this write would now be refused as a repeat.
+
+        It may not be `ok`: the call may have been rejected, or have an unknown outcome.
+        """
+        earlier = self._repeats.of(Call(id="", name=action.tool, args=action.args))
+        return earlier.step if earlier else None
+
+    @cached_property
+    def _repeats(self) -> Repeats:
+        return self._turn.repeats()
+
     def as_shown(self, result: Step | ToolMessage) -> str:
         """A result as this node's last request held it. Middleware may have redacted it there.
 
@@ -133,7 +147,7 @@ class Run:
 
         async def put(question: Question) -> Any:
             sees_part = question.results is not None or question.thread != "whole"
-            if sees_part and (told := inner_agents.told_of(self._turn.earlier_writes)):
+            if sees_part and (told := self._turn.already_done(self.tools)):
                 question = question.but(instruction=f"{told}\n{question.instruction}".strip())
             reply = await ask_role(self._turn, role, question)
             if question.reply is not str:
@@ -173,8 +187,8 @@ class Run:
     ) -> Work[dict[str, Any]]:
         """Runs another agent on the thread, or on `messages`. Await it for that agent's result.
 
-        It runs within this turn's limits, approval and trace, and cannot repeat a write of an
-        earlier node. Its messages do not join the thread. The result always has a `status`.
+        It runs within this turn's limits, approval and trace, and cannot repeat another
+        agent's write. Its messages do not join the thread. The result always has a `status`.
 
         Args:
             streams: Shows its messages to the user as they come. Only for one that you will adopt.

@@ -2,20 +2,25 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
+from langgraph.errors import GraphInterrupt
 
+from archetypes._types.json_text import to_json
+from archetypes._types.results import has_failed, text_of
 from archetypes._types.steps import Call, Step, Usage, new_step, one_call, tokens_of, total_tokens
 from archetypes.loading import one_line
 from archetypes.metering.budget import Budget, Kind
 from archetypes.secrets import hide_known, scrub
+from archetypes.tool_guard import problem_of
 
 
 class Meter(BaseCallbackHandler):
@@ -26,7 +31,7 @@ class Meter(BaseCallbackHandler):
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.steps: list[Step] = []
-        self._open: dict[UUID, tuple[str, float, Call | None]] = {}
+        self._open: dict[UUID, tuple[Step, float, Mapping[str, Any]]] = {}  # with its tool's marks
 
     def check(self, kind: Kind) -> None:
         self.budget.check(kind)
@@ -55,15 +60,22 @@ class Meter(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, **run: Any) -> None:
         if run["run_id"] in self._open:
-            failed = getattr(output, "status", None) == "error"
-            text = (scrub if failed else hide_known)(str(getattr(output, "text", output)))
-            result = text[: self.budget.limits.result_chars]
-            self._end(run, result=result, problem="failed" if failed else None)
+            if not isinstance(output, ToolMessage):
+                text = output if isinstance(output, str) else to_json(output)
+                output = ToolMessage(text, tool_call_id="")
+            failed = has_failed(output, self._open[run["run_id"]][2])
+            result = (scrub if failed else hide_known)(text_of(output))
+            chars = self.budget.limits.result_chars
+            self._end(run, result=result[:chars], problem="failed" if failed else None)
 
     def on_tool_error(self, error: BaseException, **run: Any) -> None:
-        if run["run_id"] in self._open:
+        if isinstance(error, GraphInterrupt):  # it has only paused
+            self._open.pop(run["run_id"], None)
+        elif run["run_id"] in self._open:
+            step, _, marks = self._open[run["run_id"]]
             result = scrub(one_line(error)[: self.budget.limits.result_chars])
-            self._end(run, result=result, problem="failed")
+            problem = problem_of(error, marks) if step["call"] else "failed"
+            self._end(run, result=result, problem=problem)
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
         self.on_tool_error(error, **run)
@@ -72,15 +84,16 @@ class Meter(BaseCallbackHandler):
         with self.budget.lock:
             self.check(kind)
             self.spend(one_call(kind))
-        node = (run.get("metadata") or {}).get("langgraph_node") or "graph"
-        self._open[run["run_id"]] = node, time.monotonic(), call
+        marks = run.get("metadata") or {}
+        node, effect = marks.get("langgraph_node") or "graph", marks.get("effect") if call else None
+        step = new_step(node, "tool" if call else "model", call=call, effect=effect)
+        self._open[run["run_id"]] = step, time.monotonic(), marks
 
     def _end(self, run: dict[str, Any], **fields: Any) -> None:
-        node, started, call = self._open.pop(run["run_id"])
-        seconds = time.monotonic() - started
-        self.record(
-            new_step(node, "tool" if call else "model", call=call, seconds=seconds, **fields)
-        )
+        step, started, _ = self._open.pop(run["run_id"])
+        seconds = round(time.monotonic() - started, 4)
+        ended: Any = step | {"ok": not fields.get("problem"), "seconds": seconds}
+        self.record(ended | fields)
 
 
 def tokens_in(response: LLMResult) -> Usage:

@@ -7,14 +7,19 @@ from langchain_core.messages import HumanMessage
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
+from pydantic_core import to_json
 
-from archetypes._types.tools import Effect, effect_of
+from archetypes._types.steps import Effect
+from archetypes._types.tools import effect_of
+from archetypes.metering.meter import current
 
 
 def as_tool(
     agent: Pregel[Any, Any, Any, Any], *, name: str | None = None, description: str | None = None
 ) -> BaseTool:
-    """Makes a tool that puts a request to the agent, and gives back its report or its answer.
+    """Makes a tool that puts a request to the agent, and gives back its answer.
+
+    That is its typed answer as JSON, if it has one, or else its report or its last message.
 
     The agent runs within its caller's limits, approval and trace. The tool's effect is the
     strongest of the agent's own tools'. An agent given in `tools=` is wrapped by this.
@@ -28,12 +33,12 @@ def as_tool(
     has = f" Its tools: {', '.join(tool.name for tool in tools)}." if tools else ""
 
     def ask(request: str) -> str:
-        return _reply(agent.invoke({"messages": [HumanMessage(request)]}))
+        return _reply(agent.invoke(_given(request, tools)))
 
     async def aask(request: str) -> str:
-        return _reply(await agent.ainvoke({"messages": [HumanMessage(request)]}))
+        return _reply(await agent.ainvoke(_given(request, tools)))
 
-    marks = {"archetype": setup.archetype} if setup else {}
+    marks: dict[str, Any] = {"agent": "archetype" if setup else "graph", "failed": False}
     if tools is not None:
         marks["effect"] = max(map(effect_of, tools), key=get_args(Effect).index, default="read")
     return StructuredTool.from_function(
@@ -67,8 +72,17 @@ def setup_of(agent: Any) -> Any:
     return getattr(getattr(agent, "builder", None), "setup", None)
 
 
+def _given(request: str, tools: list[BaseTool] | None) -> dict[str, Any]:
+    """An agent that is asked again starts on a new thread, and must learn what was done."""
+    caller: Any = current.get()
+    done = caller.already_done({tool.name for tool in tools or ()}) if caller else ""
+    return {"messages": [*([HumanMessage(done)] if done else []), HumanMessage(request)]}
+
+
 def _reply(out: dict[str, Any]) -> str:
     answer = str(out["messages"][-1].text)
     if out.get("status") in ("unanswered", "stopped"):
         raise ToolException(answer)
+    if (typed := out.get("structured_response")) is not None:
+        return to_json(typed, fallback=str).decode()
     return out.get("report") or answer

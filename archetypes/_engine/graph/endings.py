@@ -10,6 +10,7 @@ from archetypes._engine.model.call import ask
 from archetypes._engine.turn.turn import Turn
 from archetypes._types.signals import Unusable
 from archetypes._types.steps import Problem, Status, Step
+from archetypes._types.tools import is_agent
 
 
 def end(
@@ -27,9 +28,9 @@ def _changes_made(turn: Turn) -> Iterator[str]:
         None: "Calls that may have changed something",
         "outcome unknown": "Calls whose outcome is unknown",
     }
-    writes = turn.earlier_writes + turn.writes_among(turn.state["steps"])
+    writes = [each for each in turn.writes() if not is_agent(turn.tools.get(each.call["name"]))]
     for problem, heading in headings.items():
-        if names := [s["call"]["name"] for s in writes if s["call"] and s["problem"] == problem]:
+        if names := [each.call["name"] for each in writes if each.step["problem"] == problem]:
             yield f"{heading}: {', '.join(dict.fromkeys(names))}."
 
 

@@ -1,6 +1,6 @@
 """Runs another agent from a node. The scope counts what it spends, and records its steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
@@ -13,8 +13,9 @@ from archetypes._engine import upstream
 from archetypes._engine.agent.stock import is_summary
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
+from archetypes._engine.turn.writes import writes_in
 from archetypes._types.results import result_step
-from archetypes._types.steps import Step, new_call_id, one_call
+from archetypes._types.steps import new_call_id, one_call
 from archetypes.metering.meter import inside
 
 
@@ -34,7 +35,6 @@ async def consult(
     config = upstream.with_subgraph_stream(config, number, streams)
     config["tags"] = [*config["tags"], *([] if streams else [TAG_NOSTREAM])]
     scope = Scope(turn, turn.node)
-    scope.earlier_writes = turn.writes_before_node()
     # LangGraph would add the node's own callbacks back to those that it is given.
     token = var_child_runnable_config.set(config)
     try:
@@ -70,19 +70,13 @@ def adopt(turn: Turn, out: dict[str, Any]) -> None:
 
 def keep_writes(turn: Turn) -> None:
     """Adds the writes of this node's inner agents to the thread, each with its result."""
-    for step in turn.writes_among(turn.new_steps):
-        if made := step["call"]:
+    for made, step, *_ in writes_in(turn.new_steps, ()):
+        if step["problem"] not in ("held back", "repeated", "over limit"):
             call = ToolCall(name=made["name"], args=made["args"], id=new_call_id())
             result = ToolMessage(step["result"] or "", tool_call_id=call["id"], name=call["name"])
             result.status = "success" if step["ok"] else "error"
             turn.add_message(AIMessage("", tool_calls=[call]))
             turn.add_message(result)
-
-
-def told_of(writes: Iterable[Step]) -> str:
-    """For a role that is not shown those messages. Results are left out, since they are data."""
-    calls = [f"{call['name']}({call['args']})" for s in writes if s["ok"] and (call := s["call"])]
-    return f"Already done for this request: {'; '.join(calls)}." if calls else ""
 
 
 def _added(turn: Turn, out: dict[str, Any]) -> list[AnyMessage]:
@@ -96,7 +90,9 @@ def _record_lost_calls(scope: Scope, added: Sequence[AnyMessage]) -> None:
         return
     calls = {call["id"]: call for m in added if m.type == "ai" for call in m.tool_calls}
     lost = calls.keys() - {step["call"]["id"] for step in scope.turn.new_steps if step["call"]}
+    marks = {tool.name: tool.metadata for tool in scope.turn.setup.reachable_tools}
     for result in added:
         if result.type == "tool" and result.tool_call_id in lost and result.status != "error":
             scope.spend(one_call("tool_calls"))
-            scope.record(result_step("tools", calls[result.tool_call_id], result))
+            call = calls[result.tool_call_id]
+            scope.record(result_step("tools", call, result, marks.get(call["name"])))

@@ -73,6 +73,8 @@ class Lifecycle:
         turn.write({"archetypes_format": THREAD_FORMAT, "archetypes_agent": turn.setup.archetype})
         turn.write(turn.setup.blank_outputs)
         _keep(turn, turn.setup.scratch())
+        if turn.mismatches:
+            turn.write({"mismatches": []})
         if turn.state.get("structured_response") is not None:
             turn.write({"structured_response": None})
         if len(valid := history.paired(thread)) > len(thread):
@@ -248,7 +250,9 @@ async def _in_time(turn: Turn, body: Callable[..., Work[Any]], *arguments: Any) 
         with inside(Scope(turn, turn.node)):
             return await within(seconds, body(*arguments), turn.is_async)
     except OutOfTime:
-        turn.abandoned = True
+        with turn.budget.lock:
+            turn.abandoned = True
+            turn.record_writes_under_way()
         if turn.state["usage"]["model_calls"]:
             turn.spend(tokens_of(None))
         raise turn.budget.reached("seconds") from None

@@ -10,27 +10,25 @@ from langchain_core.messages import ToolCall
 from archetypes._engine.migrations import format_1, format_2
 from archetypes._engine.thread.state import THREAD_FORMAT
 from archetypes._engine.turn.turn import Turn
+from archetypes._types.tools import marks_of
 
 Notes = dict[str, Any]
 
 
 def upgrade(turn: Turn, stored: int) -> None:
-    if stored == 1:
-        _complete_steps_and_calls(turn)
+    tools = {tool.name: tool for tool in turn.setup.reachable_tools} | dict(turn.tools)
+    for step in turn.state["steps"]:
+        effect = step["call"] and marks_of(tools.get(step["call"]["name"])).get("effect")
+        turn.amend(step, {"role": None, "parent": None, "effect": effect} | step)
+    if stored == 1 and (outgoing := turn.state.get("archetypes_outgoing")):
+        # Calls that have left the review were put to the user there.
+        asked = [] if turn.node == "review" else outgoing["call_ids"]
+        turn.write({"archetypes_outgoing": outgoing | {"asked": asked}})
     for converters in (format_1, format_2)[stored - 1 :]:
         if turn.setup.archetype in [module.name for module in iter_modules(converters.__path__)]:
             convert = import_module(f"{converters.__name__}.{turn.setup.archetype}").convert
             turn.keep_scratch(convert(turn.state.get("archetypes_scratch", {}), turn))
     turn.write({"archetypes_format": THREAD_FORMAT})
-
-
-def _complete_steps_and_calls(turn: Turn) -> None:
-    for step in turn.state["steps"]:
-        turn.amend(step, {"role": None, "parent": None} | step)
-    if outgoing := turn.state.get("archetypes_outgoing"):
-        # Calls that have left the review were put to the user there.
-        asked = [] if turn.node == "review" else outgoing["call_ids"]
-        turn.write({"archetypes_outgoing": outgoing | {"asked": asked}})
 
 
 def tool_task(sent: Mapping[str, Any], waiting: Sequence[ToolCall]) -> Mapping[str, Any]:

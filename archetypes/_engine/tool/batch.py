@@ -5,24 +5,26 @@ from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage, AnyMessage, ToolCall
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Send
 
 from archetypes._engine.agent.setup import Setup
-from archetypes._engine.tool.repeats import Writes
 from archetypes._engine.turn.middleware import run_hooks
 from archetypes._engine.turn.turn import Turn
+from archetypes._engine.turn.writes import Repeats, Write
 from archetypes._types.results import error_message, result_step, waiting_calls
 from archetypes._types.steps import Problem, Step, new_step
-from archetypes._types.tools import effect_of, is_marked
+from archetypes._types.tools import effect_of, marks_of
 
-_WHY_NOT: dict[Problem, str] = {
-    "rejected": "Not run: the user has already rejected this call. Do not propose it again.",
-    "repeated": "Not run: this same change was already made or attempted, and is not repeated.",
-    "over limit": "Not run: the limit on tool calls was reached.",
-}
-_RAN_ALREADY = "Not run: this same call has already run. If it must run once more, ask again."
+Refusal = tuple[Problem, str]  # and what the model is told
+
+
+_REJECTED: Refusal = (
+    "rejected",
+    "Not run: the user has already rejected this call. Do not propose it again.",
+)
+_OVER_LIMIT: Refusal = "over limit", "Not run: the limit on tool calls was reached."
 
 
 def last_ai_message(thread: Sequence[AnyMessage]) -> AIMessage | None:
@@ -40,24 +42,35 @@ def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
     return [(call["name"], call["args"]) for call in calls if call]
 
 
-def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Problem]:
-    tools, steps, refusals = turn.tools, turn.state["steps"], dict[str | None, Problem]()
-    changes = [call for call in calls if effect_of(tools.get(call["name"])) != "read"]
-    earlier = turn.earlier_writes
-    writes = changes and Writes(
-        tools, turn.messages, earlier, turn.own_steps, turn.setup.is_coached
-    )
-    rejected = rejected_calls([*earlier, *steps])
-    for call in calls:
-        if (call["name"], call["args"]) in rejected:
-            refusals[call["id"]] = "rejected"
-        elif writes and not writes.admit(call):
-            refusals[call["id"]] = "repeated"
+def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Refusal]:
+    refusals: dict[str | None, Refusal] = {}
+    changes = [call for call in calls if effect_of(turn.tools.get(call["name"])) != "read"]
+    if changes:
+        repeats = turn.repeats()
+        for call in changes:
+            if earlier := repeats.of(call):
+                refusals[call["id"]] = _as_a_repeat(call, earlier, repeats)
+            else:
+                repeats.admit(call)
+    rejected = rejected_calls(turn.state["steps"])  # a person may reject a read, too
+    refusals |= {c["id"]: _REJECTED for c in calls if (c["name"], c["args"]) in rejected}
     allowed = [call["id"] for call in calls if call["id"] not in refusals]
     room = max(0, turn.budget.left("tool_calls"))
     # Half of a set of changes is worse than none.
     is_cut_midway = len(allowed) > room and any(call["id"] not in refusals for call in changes)
-    return refusals | dict.fromkeys(allowed[0 if is_cut_midway else room :], "over limit")
+    return refusals | dict.fromkeys(allowed[0 if is_cut_midway else room :], _OVER_LIMIT)
+
+
+def _as_a_repeat(call: ToolCall, earlier: Write, repeats: Repeats) -> Refusal:
+    if earlier.step["problem"] == "rejected":
+        return _REJECTED
+    if repeats.may_insist(call):
+        why = "Not run: this same call has already run. If it must run once more, ask again."
+    else:
+        why = "Not run: this same change was already made or attempted, and is not repeated."
+    if earlier.by != "this agent":
+        why += f" Another agent made it, and its result was: {earlier.step['result']}"
+    return "repeated", why
 
 
 async def review(turn: Turn, reviewers: Sequence[Any], from_model: bool) -> None:
@@ -85,7 +98,7 @@ async def review(turn: Turn, reviewers: Sequence[Any], from_model: bool) -> None
         by_id = {call["id"]: call for call in calls}
         for result in thread[-len(calls) - 1 :]:
             if result.type == "tool" and result.tool_call_id in by_id:
-                turn.record(result_step(turn.node, by_id[result.tool_call_id], result))
+                turn.record(step_of(turn, turn.node, by_id[result.tool_call_id], result))
 
 
 def _note_who_was_asked(turn: Turn, middleware: Any) -> None:
@@ -100,18 +113,15 @@ def dispatch(turn: Turn, node: str) -> list[Send]:
     calls = waiting_calls(turn.messages)
     refusals = _refusals(turn, calls)
     for call in calls:
-        if problem := refusals.get(call["id"]):
-            is_strict = turn.setup.is_coached or turn.earlier_writes
-            may_insist = not (is_marked(turn.tools.get(call["name"])) or is_strict)
-            is_told = problem == "repeated" and may_insist
-            refuse(turn, node, call, problem, _RAN_ALREADY if is_told else _WHY_NOT[problem])
+        if refusal := refusals.get(call["id"]):
+            refuse(turn, node, call, *refusal)
     allowed = [call for call in calls if call["id"] not in refusals]
     return next_wave(node, allowed, turn.setup, turn.tools)
 
 
 def refuse(turn: Turn, node: str, call: ToolCall, problem: Problem, why: str) -> None:
     turn.add_message(result := error_message(call, why))
-    turn.record(result_step(node, call, result, problem))
+    turn.record(step_of(turn, node, call, result, problem))
 
 
 def next_wave(
@@ -154,5 +164,11 @@ def _given_result(turn: Turn, call_id: str) -> Step:
     call = next((call for call in asked if call["id"] == call_id), None)
     for message in reversed(turn.messages):
         if call and message.type == "tool" and message.tool_call_id == call_id:
-            return result_step("", call, message)
+            return step_of(turn, "", call, message)
     return new_step("", "tool", result="The call gave no result.", problem="failed")
+
+
+def step_of(
+    turn: Turn, node: str, call: ToolCall, result: ToolMessage, problem: Problem | None = None
+) -> Step:
+    return result_step(node, call, result, marks_of(turn.tools.get(call["name"])), problem)

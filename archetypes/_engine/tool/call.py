@@ -16,17 +16,16 @@ from archetypes._engine.turn.invocation import SCOPE
 from archetypes._engine.turn.middleware import through_wrappers
 from archetypes._engine.turn.scope import Rejected, Scope
 from archetypes._engine.turn.turn import Turn
+from archetypes._engine.turn.writes import in_words, writes_in
 from archetypes._types import results
 from archetypes._types.arguments import argument_problems
 from archetypes._types.results import error_message
 from archetypes._types.signals import Stop
-from archetypes._types.steps import Problem, Step, new_step, no_usage
-from archetypes._types.tools import effect_of, is_archetype
-from archetypes.concurrency import OutOfTime, within
+from archetypes._types.steps import Call, Problem, Step, new_step, no_usage
+from archetypes._types.tools import effect_of, is_archetype, marks_of
 from archetypes.metering.meter import inside
+from archetypes.tool_guard import UNKNOWN, Overdue, failure, in_time, problem_of
 
-UNKNOWN = "Its outcome is unknown: it may have taken effect. Check before you try again."
-_CUT_MIDWAY = re.compile(r"Timeout|ConnectionReset|Disconnected|ReadError|RemoteProtocolError")
 # What `HumanInTheLoopMiddleware` tells the model after an edit. It is no part of the result.
 _EDIT_NOTICE = re.compile(r"\A.*? Executed instead: .*?\.(?:\n\nTool response:\n?|\Z)", re.DOTALL)
 
@@ -40,7 +39,8 @@ class ToolRun:
         self._turn, self._is_for_user, self._keeps_data = turn, is_for_user, keeps_data
         runner = turn.setup.tool_runner
         self._request = runner.request_for(call, turn.visible_state, turn.config, turn.runtime)
-        self._call = self._request.tool_call  # a reviewer's edit replaces it
+        # A reviewer's edit, or middleware, may replace these.
+        self._call, self._tool = self._request.tool_call, self._request.tool
         self._journal = turn.marks and Journal(turn, turn.marks, call)
         self._problem: Problem | None = None
         self._error: Exception | None = None
@@ -63,7 +63,7 @@ class ToolRun:
             if journal:
                 journal.close()
         for step in steps:
-            turn.record(step, first=True)
+            turn.record({"effect": None} | step, first=True)  # format 2 had no effects
         for message in outputs:
             if isinstance(message, ToolMessage):
                 turn.add_message(message)
@@ -73,13 +73,16 @@ class ToolRun:
         turn, started = self._turn, time.monotonic()
         outputs, steps = results.as_outputs(await self._through_middleware()), []
         for message in results.results_in(outputs, self._call):
+            marks, seconds = marks_of(self._tool), time.monotonic() - started
+            step = results.result_step(
+                turn.node, self._call, message, marks, self._problem, seconds
+            )
+            if not step["ok"] and (made := in_words(writes_in(turn.new_steps, ()))):
+                message.content = f"{step['result']}\nIts own calls until then: {made}."
             chars = turn.setup.limits.result_chars
             is_whole = self._is_for_user or (self._keeps_data and results.is_data(message, chars))
-            results.make_safe(message, None if is_whole and message.status != "error" else chars)
-            seconds = time.monotonic() - started
-            steps.append(
-                results.result_step(turn.node, self._call, message, self._problem, seconds)
-            )
+            results.make_safe(message, None if is_whole and step["ok"] else chars)
+            steps.append(step | {"result": results.text_of(message)})
             if self._call != self._request.tool_call:
                 steps[-1]["result"], was_edited = _EDIT_NOTICE.subn("", message.text)
                 if was_edited:
@@ -97,15 +100,16 @@ class ToolRun:
         except Exception as error:
             if error is not self._error:
                 raise
-            problem: Problem = "rejected" if isinstance(error, Rejected) else "failed"
-            return self._failed(problem, f"Error: {type(error).__name__}: {error}")
+            self._problem = "rejected" if isinstance(error, Rejected) else "failed"
+            return failure(self._call, error, self._problem)
 
     def _failed(self, problem: Problem, text: str) -> ToolMessage:
         self._problem = problem
         return error_message(self._call, text)
 
     async def _once(self, request: ToolCallRequest) -> Any:
-        tool, self._call = request.tool, request.tool_call
+        tool = self._tool = request.tool
+        self._call = request.tool_call
         if tool and isinstance(tool.args_schema, dict):  # LangChain does not check these
             problems = argument_problems(tool, self._call["args"])
             if problems:
@@ -144,38 +148,29 @@ class ToolRun:
             if journal:
                 await journal.pause()
             raise
-        except Exception as error:
-            if not _may_have_arrived(error):
-                raise
-            self._error = None
-            return self._failed("outcome unknown", f"Error: outcome unknown ({error!r}). {UNKNOWN}")
 
     async def _attempt(self, request: ToolCallRequest) -> Any:
         turn, scope = self._turn, Scope(self._turn, self._call["id"] or "")
-        seconds = turn.budget.tool_seconds
-        if seconds <= 0 or not turn.is_wanted:
-            return self._failed("failed", "Not run: the time limit was reached.")
+        marks, seconds = marks_of(request.tool), turn.budget.tool_seconds
+        with turn.budget.lock:
+            if seconds <= 0 or not turn.is_wanted:
+                return self._failed("failed", "Not run: the time limit was reached.")
+            if effect_of(request.tool) != "read":
+                call = Call(id=scope.parent, name=self._call["name"], args=self._call["args"])
+                turn.begin_write(new_step(turn.node, "tool", call=call, effect=marks.get("effect")))
         config = self._request.runtime.config
         config["configurable"][SCOPE] = scope
         try:
             with inside(scope):
                 work = turn.setup.tool_runner.run(request, config, turn.is_async)
-                return await within(seconds, work, turn.is_async)
-        except OutOfTime:
-            scope.is_cancelled = True
-            text = f"Error: timed out after {seconds:.3g} seconds"
-            if effect_of(request.tool) == "read":
-                return self._failed("failed", f"{text}.")
-            return self._failed("outcome unknown", f"{text}, outcome unknown. {UNKNOWN}")
+                return await in_time(work, seconds, turn.is_async)
         except GraphBubbleUp:
             raise
         except Exception as error:
-            self._error = error
-            raise
-
-
-def _may_have_arrived(error: Exception) -> bool:
-    """By name, since each HTTP and database client has classes of its own for these."""
-    names = " ".join(kind.__name__ for kind in type(error).__mro__)
-    never_sent = re.search(r"ConnectTimeout|PoolTimeout", names)
-    return not never_sent and bool(_CUT_MIDWAY.search(names))
+            scope.cancel()
+            problem = problem_of(error, marks)
+            if problem == "failed" and not isinstance(error, Overdue):
+                self._error = error  # middleware may retry it, or word it
+                raise
+            self._problem = problem
+            return failure(self._call, error, problem)

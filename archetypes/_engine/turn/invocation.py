@@ -4,8 +4,9 @@ from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 
+from archetypes._engine.turn.writes import Write
 from archetypes._types.limits import Limits
-from archetypes._types.steps import Step, Usage
+from archetypes._types.steps import Mismatch, Step, Usage
 from archetypes.metering.budget import Budget
 from archetypes.metering.meter import current
 
@@ -19,12 +20,14 @@ class Caller(Protocol):
     budget: Budget
     approves: bool
     can_pause: bool
-    earlier_writes: list[Step]
 
     @property
     def is_wanted(self) -> bool: ...
     def spend(self, usage: Usage) -> None: ...
     def record(self, step: Step) -> None: ...
+    def writes(self) -> list[Write]: ...
+    def begin_write(self, step: Step) -> None: ...
+    def report(self, mismatch: Mismatch) -> None: ...
     def meets(self, inner_agent: str) -> bool: ...
 
 

@@ -1,6 +1,6 @@
 """One node's view of the turn: its state, its budget, and the agents around it and inside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,10 +19,20 @@ from archetypes._engine.thread.marks import Marks, saver_of
 from archetypes._engine.thread.pauses import Pauses
 from archetypes._engine.turn.invocation import INVOCATION, Invocation
 from archetypes._engine.turn.updates import Updates
+from archetypes._engine.turn.writes import Repeats, Write, in_words, made_by_others, writes_in
 from archetypes._types.signals import Stop
-from archetypes._types.steps import Step, Usage, add_usage, no_usage, one_call, total_tokens
-from archetypes._types.tools import MARKS, check_effects, effect_of, parameters_of
+from archetypes._types.steps import (
+    Mismatch,
+    Step,
+    Usage,
+    add_usage,
+    no_usage,
+    one_call,
+    total_tokens,
+)
+from archetypes._types.tools import MARKS, check_effects, parameters_of
 from archetypes.metering.budget import Kind
+from archetypes.tool_guard import UNKNOWN
 
 
 class Turn(Updates):
@@ -52,6 +62,7 @@ class Turn(Updates):
         self.response_format: Any = setup.response_format  # as middleware last asked for it
         self._inner_usage = no_usage()
         self._inner_agents: set[str] = set()
+        self._under_way: dict[str, Step] = {}  # inner agents' writes, by call
         self._added_tools: tuple[Any, Mapping[str, BaseTool]] = None, setup.tools
 
         info: Any = runtime.execution_info
@@ -78,6 +89,8 @@ class Turn(Updates):
                 self._outer.spend(usage)
                 for step in steps:
                     self._outer.record(step)
+                for mismatch in self.mismatches if steps else ():
+                    self._outer.report(mismatch)
 
     @property
     def saves_each_step(self) -> bool:
@@ -99,22 +112,48 @@ class Turn(Updates):
 
     # Writes
 
+    def writes(self) -> list[Write]:
+        """All of the user's turn so far, whichever agent made them."""
+        steps, new = self.state["steps"], self.new_steps
+        own = [*writes_in(steps[: len(steps) - len(new)], self.messages)]
+        # An agent that this node runs may still be at work.
+        own += (
+            w._replace(by="another agent") if w.step["parent"] else w for w in writes_in(new, ())
+        )
+        return [*made_by_others(self._outer.writes(), own), *own] if self._outer else own
+
+    def already_done(self, tools: Container[str]) -> str:
+        """Tells an agent with these tools of the work that it takes over."""
+        left = (each for each in self.writes() if each.by == "an agent that gave up")
+        made = in_words(each for each in left if each.call["name"] in tools)
+        return f"Already done for this request, and not to be repeated: {made}." if made else ""
+
+    def repeats(self) -> Repeats:
+        return Repeats(self.writes(), self.tools, self.setup.is_coached)
+
+    def begin_write(self, step: Step) -> None:
+        """Until its step is recorded, the agents around know that it is under way."""
+        if step["parent"] and step["call"]:
+            self._under_way[step["call"]["id"]] = step
+        if self._outer:
+            self._outer.begin_write(step)
+
+    def record_writes_under_way(self) -> None:
+        """For a node that stops waiting for an inner agent."""
+        for step in list(self._under_way.values()):
+            self.record(step | {"result": UNKNOWN, "ok": False, "problem": "outcome unknown"})
+
+    def report(self, mismatch: Mismatch) -> None:
+        """A later report on the same call replaces the first."""
+        with self.budget.lock:
+            every = {each["call"]["id"]: each for each in [*self.mismatches, mismatch]}
+            self.write({"mismatches": list(every.values())})
+        if self._outer:
+            self._outer.report(mismatch)
+
     @property
-    def earlier_writes(self) -> list[Step]:
-        """Those that other agents made before this one was given the turn."""
-        return self._outer.earlier_writes if self._outer else []
-
-    def writes_before_node(self) -> list[Step]:
-        steps = self.state["steps"]
-        return self.earlier_writes + self.writes_among(steps[: len(steps) - len(self.new_steps)])
-
-    def writes_among(self, steps: Sequence[Step]) -> list[Step]:
-        """The calls that may have changed something, or that the user rejected."""
-        tools = [*self.setup.reachable_tools, *self.tools.values()]
-        reads = {tool.name for tool in tools} - {t.name for t in tools if effect_of(t) != "read"}
-        never_ran = ("held back", "repeated", "over limit")
-        tried = (step for step in steps if step["problem"] not in never_ran)
-        return [step for step in tried if step["call"] and step["call"]["name"] not in reads]
+    def mismatches(self) -> list[Mismatch]:
+        return self.state.get("mismatches") or []
 
     # Tools and middleware
 
@@ -168,6 +207,8 @@ class Turn(Updates):
 
     def record(self, step: Step, *, first: bool = False) -> None:
         self.add_step(step, first=first)
+        if step["parent"] and step["call"]:
+            self._under_way.pop(step["call"]["id"], None)
         if self._outer:
             self._outer.record(step)
         elif self.config["configurable"].get("stream_steps"):
@@ -195,7 +236,7 @@ class Turn(Updates):
     def inner_work(self) -> dict[str, Any] | None:
         steps = [step for step in self.new_steps if step["parent"]]
         work = {"steps": steps, "usage": self._inner_usage, "agents": sorted(self._inner_agents)}
-        return work if steps else None
+        return work | {"mismatches": self.mismatches} if steps else None
 
     def take_up(self, work: Mapping[str, Any]) -> None:
         """The agents around this one have kept their own record of it."""
@@ -204,7 +245,9 @@ class Turn(Updates):
         self.add_usage(work["usage"])
         self.budget.add(work["usage"])
         for step in work["steps"]:
-            self.add_step(step)
+            self.add_step({"effect": None} | step)
+        for mismatch in work.get("mismatches", ()):
+            self.report(mismatch)
 
 
 def _card(tool: BaseTool) -> dict[str, Any]:
