@@ -59,9 +59,11 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 
     def work() -> None:
         try:
-            future.set_result(context.run(function))
+            finish = partial(future.set_result, context.run(function))
         except BaseException as error:
-            future.set_exception(error)
+            finish = partial(future.set_exception, error)
+        _idle.append(inbox)  # first, so that whoever waits finds this thread for its next work
+        finish()
 
     try:
         inbox = _idle.pop()
@@ -76,7 +78,6 @@ def _serve(inbox: Inbox) -> None:
     while True:
         try:
             inbox.get(timeout=IDLE_SECONDS)()
-            _idle.append(inbox)
         except Empty:
             with suppress(ValueError):  # someone has just taken this inbox, so work is coming
                 _idle.remove(inbox)
@@ -88,8 +89,10 @@ async def within(seconds: float, work: Work[T], is_async: bool) -> T:
     seconds = min(seconds, threading.TIMEOUT_MAX)
     if not is_async:
         future = in_thread(partial(run_now, work))
-        if not wait([future], seconds).done:
-            raise OutOfTime
+        try:
+            future.exception(seconds)  # which returns the work's own error, and does not raise it
+        except TimeoutError:
+            raise OutOfTime from None
         return future.result()
     try:
         async with asyncio.timeout(seconds) as deadline:
