@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.common.results import ModelCall, Result
+from archetypes.compare.common.results import Result, token_count, total
 
 T = TypeVar("T")
 
@@ -42,30 +42,18 @@ class Measured(NamedTuple):
             result["f1"],
             usage["model_calls"] if usage else None,
             usage["tool_calls"] if usage else None,
-            tokens(result),
+            token_count(usage),
             result.get("cost"),
             result["seconds"],
             result.get("unwanted_writes"),
             len(result["dialogue"]) if "dialogue" in result else None,
-            _sum_of(result["user_calls"]) if "user_calls" in result else None,
+            token_count(total(result["user_calls"])) if "user_calls" in result else None,
             result.get("user_cost"),
         )
 
 
 def by_judge(result: Result) -> bool:
     return "judge" in result.get("scorer", "").split("+")
-
-
-def tokens(result: Result) -> int | None:
-    usage = result["usage"]
-    if usage is None or usage["input_tokens"] is None or usage["output_tokens"] is None:
-        return None
-    return usage["input_tokens"] + usage["output_tokens"]
-
-
-def _sum_of(calls: Sequence[ModelCall]) -> int | None:
-    counts = [count for call in calls for count in (call["input_tokens"], call["output_tokens"])]
-    return None if None in counts else sum(filter(None, counts))
 
 
 def figures(runs: Sequence[Measured], scored_tasks: Collection[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from archetypes.compare.common.results import Result
+from archetypes.compare.common.results import Result, token_count
 
 
 class RoleTotals:
@@ -19,8 +19,7 @@ class RoleTotals:
             return
         self._runs += 1
         for role, spent in result.get("by_role", {}).items():
-            sent, written = spent["input_tokens"], spent["output_tokens"]
-            tokens = None if sent is None or written is None else sent + written
+            tokens = token_count(spent)
             more = {"model_calls": spent["model_calls"], "tokens": tokens, "cost": spent["cost"]}
             sums = self._sums.setdefault(role, dict.fromkeys(more, 0.0))
             for measure, size in more.items():

@@ -1,6 +1,5 @@
 """What a comparison gives: the files in its folder, and the object that stands for them."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,15 +11,11 @@ from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.analysis.summary import analyze
 from archetypes.compare.common.results import RECORD, SCORING, Result, ResultStore
 from archetypes.compare.report import markdown, page
+from archetypes.compare.report.csv_export import flat
 from archetypes.compare.shipping.shipment import module_of
 from archetypes.errors import InputError
 
 _REPLACED = (RECORD, SCORING, "summary.json", "report.html", "results.csv")
-_COLUMNS = (
-    *("task_id", "family", "question", "agent", "repeat", "model", "answer", "status", "reason"),
-    *("scorer", "score", "exact_match", "f1", "cost", "seconds"),
-)
-_USAGE = ("model_calls", "tool_calls", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +42,9 @@ class Comparison:
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each run, as `pandas.DataFrame` takes them."""
-        return [_flat(dict(result)) for result in self.results()]
+        return [
+            flat(each) | {"expected": next(iter(each["expected"]), None)} for each in self.results()
+        ]
 
     def results(self) -> Iterable[Result]:
         """Each run in full, with its trace, read from disk as it is needed."""
@@ -73,10 +70,9 @@ def check_nothing_is_lost(store: ResultStore) -> None:
 
 
 def stored_record(store: ResultStore) -> dict[str, Any]:
-    """The content of `comparison.json`, or nothing if it is missing or damaged."""
-    with suppress(OSError, ValueError, TypeError):
-        if {"planned", "graphs"} <= set(record := json.loads((store.folder / RECORD).read_bytes())):
-            return dict(record)
+    """Nothing if it is missing or damaged, as `compare` writes it anew."""
+    with suppress(InputError):
+        return store.record()
     return {}
 
 
@@ -99,7 +95,7 @@ def publish(
     found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
     summary, module = found.summary, None
     with suppress(InputError):  # there may be nothing to recommend
-        module = module_of(store.folder, record, found)
+        module = module_of(store, record, found)
     summary["notices"] = [*_unscored(store), *notices]
     if gate:
         summary["gate"] = gate.verdict(summary, store.rows())
@@ -123,13 +119,3 @@ def _unscored(store: ResultStore) -> list[str]:
         f"same --out scores them without running them again. The first was {cause}"
         for cause in causes[:1]
     ]
-
-
-def _flat(result: dict[str, Any]) -> dict[str, Any]:
-    usage = result["usage"] or {}
-    return (
-        {name: result[name] for name in _COLUMNS}
-        | {"expected": next(iter(result["expected"]), None)}
-        | {name: usage.get(name) for name in _USAGE}
-        | {"unwanted_writes": result.get("unwanted_writes")}
-    )

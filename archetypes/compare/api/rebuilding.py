@@ -19,8 +19,6 @@ from archetypes.compare.common.results import (
     SCORING,
     Result,
     ResultStore,
-    read_record,
-    reading_records,
 )
 from archetypes.compare.common.settings import checked
 from archetypes.compare.common.states import as_stored
@@ -64,12 +62,11 @@ def rebuild(
         baseline: As in `compare`, the folder that no contestant may be clearly worse than.
     """
     store = ResultStore(Path(folder).expanduser())
-    if not (store.folder / RECORD).is_file():
-        raise InputError(f"{folder} holds no comparison: there is no {RECORD} in it")
+    store.record()  # before the lock, which would make the folder
     gating = {"rank_by": rank_by, "fail_under": fail_under, "baseline": baseline}
     given = checked({"prices": prices, "allow_scorers": allow_scorers, **gating})
     with store.locked():
-        record, rows = _read(store.folder)
+        record, rows = store.record(), store.scoring()
         settings, own, allowed = record["settings"], {}, given.allow_scorers
         gate = Gate.of(given.fail_under, given.baseline, list(record["graphs"]), store.folder)
         if given.rank_by == "pass^k" and not any(result["repeat"] for result in store.rows()):
@@ -102,14 +99,6 @@ def rebuild(
         store.save_lines(SCORING, rows.values())
         store.save(RECORD, record)
         return publish(store, record, gate=gate)
-
-
-def _read(folder: Path) -> tuple[dict[str, Any], _Rows]:
-    with reading_records(folder):
-        record = read_record(folder)
-        with (folder / SCORING).open("rb") as lines:
-            rows = {row["id"]: row for row in map(json.loads, lines)}
-        return record, rows
 
 
 def _named_scorer(settings: dict[str, Any]) -> str | None:

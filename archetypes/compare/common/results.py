@@ -3,8 +3,8 @@
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NotRequired
 
@@ -20,6 +20,7 @@ from archetypes.kit import Status, Step, Usage
 FORMAT = 2
 RECORD = "comparison.json"
 SCORING = "scoring.jsonl"
+_IN_A_RECORD = {"format": int, "planned": int, "settings": dict, "graphs": dict}
 
 
 class Tokens(TypedDict):
@@ -115,6 +116,27 @@ def calls_of(result: Result, of_judge: bool = False) -> list[ModelCall]:
     return calls or [ModelCall(model=model, **tokens) for model, tokens in sums.items()]
 
 
+def total(counts: Sequence[Tokens]) -> Tokens:
+    """Unknown, if any part is."""
+    if any(None in (each["input_tokens"], each["output_tokens"]) for each in counts):
+        return Tokens(input_tokens=None, output_tokens=None)
+    return Tokens(
+        input_tokens=sum(each["input_tokens"] or 0 for each in counts),
+        output_tokens=sum(each["output_tokens"] or 0 for each in counts),
+    )
+
+
+def by_model(calls: Sequence[ModelCall]) -> dict[str, Tokens]:
+    models = dict.fromkeys(call["model"] for call in calls)
+    return {model: total([call for call in calls if call["model"] == model]) for model in models}
+
+
+def token_count(spent: Tokens | Usage | None) -> int | None:
+    if not spent or spent["input_tokens"] is None or spent["output_tokens"] is None:
+        return None
+    return spent["input_tokens"] + spent["output_tokens"]
+
+
 class Rows:
     """Reads its files again each time that it is iterated."""
 
@@ -155,6 +177,21 @@ class ResultStore:
             yield
         finally:
             lock.release()
+
+    def record(self) -> dict[str, Any]:
+        """The content of `comparison.json`."""
+        if not (file := self.folder / RECORD).is_file():
+            raise InputError(f"{self.folder} holds no comparison: there is no {RECORD} in it")
+        with reading_records(self.folder):
+            check_format(record := json.loads(file.read_bytes()), file)
+            if not all(isinstance(record[key], kind) for key, kind in _IN_A_RECORD.items()):
+                raise TypeError
+        return dict(record)
+
+    def scoring(self) -> dict[str, dict[str, Any]]:
+        """The rows of `scoring.jsonl`, by task."""
+        with reading_records(self.folder), (self.folder / SCORING).open("rb") as lines:
+            return {row["id"]: row for row in map(json.loads, lines)}
 
     def rows(self) -> Rows:
         return Rows(self.current)
@@ -229,18 +266,6 @@ def reading_records(folder: Path) -> Iterator[None]:
         raise InputError(
             f"{RECORD} or {SCORING} in {folder} is damaged; repeat the compare command to repair it"
         ) from None
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """The content of `comparison.json`."""
-    if not (folder / RECORD).is_file():
-        raise InputError(f"{folder} holds no comparison: there is no {RECORD} in it")
-    with suppress(OSError, json.JSONDecodeError, UnicodeError, AttributeError):
-        check_format(record := json.loads((folder / RECORD).read_bytes()), folder / RECORD)
-        kinds = {"format": int, "planned": int, "settings": dict, "graphs": dict}
-        if all(isinstance(record.get(key), kind) for key, kind in kinds.items()):
-            return dict(record)
-    raise InputError(f"{RECORD} in {folder} is damaged; repeat the compare command to repair it")
 
 
 def check_format(stored: dict[str, Any], file: Path, newest: int = FORMAT) -> None:

@@ -40,7 +40,10 @@ class Built(NamedTuple):
 
 class Contestant:
     def __init__(self, entry: Entry, settings: Settings, model: ModelChoice) -> None:
-        self._entry, self._kind = entry, entry.archetype
+        options = dict(entry.options)
+        if executor := options.pop("executor_model", None):  # the planner's name for a role's model
+            options["roles"] = {"executor": executor, **options.get("roles", {})}
+        self._entry, self._kind = entry.model_copy(update={"options": options}), entry.archetype
         self.own = None if entry.graph is None else OwnGraph(entry.graph)
         self.label = entry.name or (self.own.name if self.own else str(self._kind))
         self.baseline = self._kind if self._kind in BASELINES else None
@@ -56,16 +59,9 @@ class Contestant:
             "model" in self.own.takes if self.own else self._kind != "reflex" or hands_over
         )
         self.model = model.other(entry.model, entry.base_url) if needs_model else None
-        self._more_models = {
-            name: (self.model or model).other(value, None)
-            for name, value in entry.options.items()
-            if name.endswith("_model")
-            and name != "small_model"
-            and isinstance(value, str | BaseChatModel)
-        }
         shared = {name: each for name, each in settings.roles.items() if name in self.role_names}
         try:
-            self._roles = RoleChoices(entry.options.get("roles") or {}, shared, self.model or model)
+            self._roles = RoleChoices(options.get("roles") or {}, shared, self.model or model)
         except InputError as error:
             raise InputError(f"{self.label}: {error}") from None
         selects = (
@@ -94,8 +90,7 @@ class Contestant:
 
     @property
     def models(self) -> list[ModelChoice]:
-        more = [*self._more_models.values(), *self._roles.models.values()]
-        return [*filter(None, [self.model]), *more]
+        return [*filter(None, [self.model]), *self._roles.models.values()]
 
     @cached_property
     def role_names(self) -> list[str]:
@@ -107,9 +102,7 @@ class Contestant:
 
     def named(self, call: ModelCall) -> ModelCall:
         """The call with the name and the server to price it by. Two models may share a name."""
-        role = call.get("role", "")
-        of_role = [self._roles.models.get(role), self._more_models.get(f"{role}_model")]
-        for choice in filter(None, [*of_role, *self.models]):
+        for choice in filter(None, [self._roles.models.get(call.get("role", "")), *self.models]):
             if (choice.own_name or "") == call["model"]:
                 return choice.named(call)
         return call
@@ -136,23 +129,20 @@ class Contestant:
 
     def describe(self) -> dict[str, Any]:
         """For the summary."""
-        roles = {"roles": self._roles.described()} if self._roles.fields else {}
         return {
             "archetype": self.archetype,
             "baseline": self.baseline,
             "graph": self.own and self.own.name,
             "model": self.model and self.model.name,
             "base_url": self.model and public_url(self.model.base_url),
-            "options": _plain(self._entry.options | roles),
+            "options": _plain(self._options(lambda choice: choice.name)),
             "select": _plain(self.select),
             "limits": self._entry.limits,
         }
 
     def recipe(self, task: Task) -> recipes.Recipe:
         """What `_build` does for such a task, for `archetypes ship`."""
-        options = self._entry.options | self._more_models
-        if self._roles.fields:
-            options["roles"] = self._roles.loaded(lambda choice: choice)
+        options = self._options(lambda choice: choice)
         graph = self.own and (self.own.name if self._entry.graph is None else self._entry.graph)
         return {
             "archetype": self.archetype,
@@ -173,8 +163,7 @@ class Contestant:
 
     @cached_property
     def fingerprint(self) -> str:
-        options = {k: v for k, v in self._entry.options.items() if k not in self._more_models}
-        options["roles"] = self._roles.fields
+        options = self._entry.options | {"roles": self._roles.fields}
         own = [each for each in as_list(options.get("middleware", [])) if isinstance(each, str)]
         if self.own:
             own.append(self._entry.graph)
@@ -190,12 +179,16 @@ class Contestant:
             [
                 [self.label, self._kind, asdict(self.limits)],
                 identity([sorted(options.items()), sorted((self.select or {}).items())]),
-                [*self._more_models, *self._roles.models],
+                list(self._roles.models),
                 [each.fingerprint for each in self.models],
                 [fingerprints.of_own(each) for each in own],
                 fingerprints.of_code(),
             ]
         )
+
+    def _options(self, load: Callable[[ModelChoice], Any]) -> dict[str, Any]:
+        roles = self._roles.loaded(load)
+        return self._entry.options | ({"roles": roles} if roles else {})
 
     def _build(
         self,
@@ -205,9 +198,7 @@ class Contestant:
         prepare: bool,
     ) -> Built:
         model = load(self.model) if self.model else None
-        options = self._entry.options | {k: load(v) for k, v in self._more_models.items()}
-        if self._roles.fields:
-            options["roles"] = self._roles.loaded(load)
+        options = self._options(load)
         given = as_list(options.pop("middleware", []))
         middleware = [load_middleware(each) for each in given]
         shared: dict[str, Any] = {"system_prompt": task.system_prompt, "limits": self.limits}

@@ -1,14 +1,14 @@
 """What a comparison adds to the engine's meter: each call's bill, and where each step belongs."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from archetypes.compare.common.results import ModelCall, Tokens
+from archetypes.compare.common.results import ModelCall
 from archetypes.compare.contestants.billing import billed
 from archetypes.kit import Call, Limits, Stop, Usage
 from archetypes.metering.budget import Budget, Kind
@@ -120,18 +120,3 @@ class Tracer(Meter):
         with self.budget.lock:
             super()._end(run, **fields)
             self.steps[-1].update(self._places.pop(run["run_id"]))  # type: ignore[typeddict-item]
-
-
-def total(counts: Sequence[Tokens]) -> Tokens:
-    """Unknown, if any part is."""
-    if any(None in (each["input_tokens"], each["output_tokens"]) for each in counts):
-        return Tokens(input_tokens=None, output_tokens=None)
-    return Tokens(
-        input_tokens=sum(each["input_tokens"] or 0 for each in counts),
-        output_tokens=sum(each["output_tokens"] or 0 for each in counts),
-    )
-
-
-def by_model(calls: Sequence[ModelCall]) -> dict[str, Tokens]:
-    models = dict.fromkeys(call["model"] for call in calls)
-    return {model: total([call for call in calls if call["model"] == model]) for model in models}

@@ -32,10 +32,6 @@ class RoleChoices:
         models = {name: {"model": load(choice)} for name, choice in self.models.items()}
         return {name: fields | models.get(name, {}) for name, fields in self.fields.items()}
 
-    def described(self) -> dict[str, dict[str, Any]]:
-        names = {name: {"model": choice.name} for name, choice in self.models.items()}
-        return {name: fields | names.get(name, {}) for name, fields in self.fields.items()}
-
 
 def _fields(given: Any) -> dict[str, Any]:
     fields = vars(given) if isinstance(given, Role) else given

@@ -23,10 +23,15 @@ def write_csv(file: IO[str], results: Iterable[Result]) -> None:
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
     for result in results:
-        row = {**result, **(result["usage"] or {}), "expected": " | ".join(result["expected"])}
+        row = flat(result) | {"expected": " | ".join(result["expected"])}
         row["model"] = ", ".join(result.get("tokens_by_model", ())) or result["model"]
-        row["turns"] = len(result["dialogue"]) if "dialogue" in result else None
-        writer.writerow(_inert(row.get(column)) for column in COLUMNS)
+        writer.writerow(map(_inert, row.values()))
+
+
+def flat(result: Result) -> dict[str, Any]:
+    turns = len(result["dialogue"]) if "dialogue" in result else None
+    fields = {**result, **(result["usage"] or {}), "turns": turns}
+    return {column: fields.get(column) for column in COLUMNS}
 
 
 def _inert(cell: Any) -> Any:

@@ -15,9 +15,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from archetypes.compare.analysis import wording
-from archetypes.compare.analysis.figures import by_judge, tokens
+from archetypes.compare.analysis.figures import by_judge
 from archetypes.compare.common.atomic import replacing
-from archetypes.compare.common.results import Result
+from archetypes.compare.common.results import Result, token_count
 from archetypes.compare.report import graph_layout, score_table
 from archetypes.compare.report.csv_export import write_csv
 from archetypes.compare.report.nesting import nested
@@ -104,7 +104,7 @@ def _tasks(
     room = _PLAIN_CHARS
     for number, entries in enumerate(groups):
         html = template.render(
-            entries=entries, draw=draw, is_timed=is_timed, by_judge=by_judge, tokens=tokens
+            entries=entries, draw=draw, is_timed=is_timed, by_judge=by_judge, tokens=token_count
         )
         room -= len(html)
         if room >= 0 and number < _TASKS_A_PAGE:

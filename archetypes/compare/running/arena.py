@@ -9,12 +9,12 @@ from typing import Any
 
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
-from archetypes.compare.common.results import ModelCall
+from archetypes.compare.common.results import ModelCall, by_model, total
 from archetypes.compare.common.settings import Settings
 from archetypes.compare.common.tasks import Task
 from archetypes.compare.contestants.contestant import Contestant
 from archetypes.compare.contestants.lineup import choose
-from archetypes.compare.contestants.metering import Tally, by_model, total
+from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.thread import Thread
 from archetypes.compare.fingerprints import digests

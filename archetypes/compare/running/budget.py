@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Iterable, Sequence
 
-from archetypes.compare.common.results import ModelCall, Result, calls_of
+from archetypes.compare.common.results import ModelCall, Result, calls_of, token_count, total
 from archetypes.compare.common.settings import Amount
-from archetypes.compare.contestants.metering import total
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.running import prices
 from archetypes.errors import InputError
@@ -84,5 +83,4 @@ class Budget:
         assert self._amount
         if self._amount.unit == "USD":
             return prices.cost(calls, self._prices)
-        tokens = total(calls)
-        return tokens["input_tokens"] and tokens["input_tokens"] + (tokens["output_tokens"] or 0)
+        return token_count(total(calls))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from archetypes.compare.common.redaction import redact, redact_run
-from archetypes.compare.common.results import ModelCall, Result, RoleCost, calls_of
+from archetypes.compare.common.results import ModelCall, Result, RoleCost, by_model, calls_of, total
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec, Task
-from archetypes.compare.contestants.metering import Tally, by_model, total
+from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.running import prices

@@ -11,7 +11,6 @@ from archetypes.compare.common.tasks import (
     SHORT_ANSWER_PROMPT,
     Outcome,
     Score,
-    ScoringError,
     Spec,
     Task,
 )
@@ -22,8 +21,6 @@ from archetypes.compare.scoring.suite.reports import score_report
 from archetypes.compare.scoring.suite.short_answers import score_answer
 from archetypes.errors import InputError
 from archetypes.loading import load_object
-
-__all__ = ["ScoringError", "check_world", "is_rescorable", "needs_judge", "scorer_for"]
 
 ScorerChoice = str | Callable[..., Any] | None
 _Scorer = Callable[[Spec, Outcome], Score]
@@ -187,25 +184,20 @@ class _Scoring:
     own: Callable[..., Any] | None
 
     def __call__(self, outcome: Outcome) -> Score:
-        return _score(self.spec, self.judge, self.own, outcome)
-
-
-def _score(
-    spec: Spec, judge: BaseChatModel | None, own: Callable[..., Any] | None, outcome: Outcome
-) -> Score:
-    """Scorers joined by `+` must all be met, so the lowest counts."""
-    scores = [function.call(own, spec, outcome)] if own else []
-    scores += [_score_by(name, spec, judge, outcome) for name in _applying(spec)]
-    if not scores:
-        return Score(None, "the task has no answer to check")
-    score = min(scores, key=lambda each: 2 if each.value is None else each.value)
-    said = [each.explanation for each in scores]
-    if "tools" in spec:
-        used = actions.tools(spec, outcome)
-        score, said = replace(score, tools_match=used.value), [*said, used.explanation]
-    if measured := next((each for each in scores if each.exact_match is not None), None):
-        score = replace(score, exact_match=measured.exact_match, f1=measured.f1)
-    return replace(score, explanation="; ".join(dict.fromkeys(filter(None, said))))
+        """Scorers joined by `+` must all be met, so the lowest counts."""
+        spec, judge, own = self.spec, self.judge, self.own
+        scores = [function.call(own, spec, outcome)] if own else []
+        scores += [_score_by(name, spec, judge, outcome) for name in _applying(spec)]
+        if not scores:
+            return Score(None, "the task has no answer to check")
+        score = min(scores, key=lambda each: 2 if each.value is None else each.value)
+        said = [each.explanation for each in scores]
+        if "tools" in spec:
+            used = actions.tools(spec, outcome)
+            score, said = replace(score, tools_match=used.value), [*said, used.explanation]
+        if measured := next((each for each in scores if each.exact_match is not None), None):
+            score = replace(score, exact_match=measured.exact_match, f1=measured.f1)
+        return replace(score, explanation="; ".join(dict.fromkeys(filter(None, said))))
 
 
 def _applying(spec: Spec) -> list[str]:

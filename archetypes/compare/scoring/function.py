@@ -4,13 +4,14 @@ import asyncio
 import hashlib
 import inspect
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.concurrency import in_thread
 from archetypes.errors import InputError
 from archetypes.loading import one_line
 from archetypes.secrets import scrub
@@ -67,8 +68,8 @@ def call(function: Callable[..., Any], spec: Spec, outcome: Outcome) -> Score:
     try:
         result = function(**{name: deepcopy(offered[name]) for name in asked})
         if inspect.iscoroutine(result):
-            with ThreadPoolExecutor(1) as pool:  # a notebook's own thread has a running loop
-                result = pool.submit(asyncio.run, result).result()
+            # A notebook's own thread has a running loop.
+            result = in_thread(partial(asyncio.run, result)).result()
     except Exception as error:
         raise ScoringError(f"{spec['function']} failed: {scrub(one_line(error))}") from error
     if isinstance(result, tuple) and len(result) == 2:

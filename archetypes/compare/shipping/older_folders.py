@@ -1,9 +1,7 @@
 """Recipes for a folder of format 1, which kept only a description of each contestant."""
 
-import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from archetypes.compare.contestants import recipes
@@ -15,9 +13,7 @@ from archetypes.compare.suite import suite_tasks
 _TYPE_NAME = re.compile(r"(?:_?[A-Z][a-z\d]+)+[A-Z]*|function|method|partial|type")
 
 
-def recipes_of(settings: Mapping[str, Any], scoring_file: Path) -> dict[str, Any]:
-    with scoring_file.open("rb") as lines:
-        rows = {row["id"]: row for row in map(json.loads, lines)}
+def recipes_of(settings: Mapping[str, Any], rows: Mapping[str, Any]) -> dict[str, Any]:
     unrecorded, rules = "your tools, as this folder does not record them", None
     if settings["tasks"] == "suite":
         tasks = [task for task in suite_tasks(settings["seed"]) if task.id in rows]

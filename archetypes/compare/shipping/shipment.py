@@ -9,7 +9,7 @@ from archetypes.compare.analysis.hybrids.estimates import KINDS, described
 from archetypes.compare.analysis.summary import Analysis, analyze
 from archetypes.compare.analysis.wording import count, show
 from archetypes.compare.common.atomic import replacing
-from archetypes.compare.common.results import SCORING, ResultStore, read_record, reading_records
+from archetypes.compare.common.results import ResultStore, reading_records
 from archetypes.compare.contestants import recipes
 from archetypes.compare.shipping.source import Module, module_for
 from archetypes.errors import InputError
@@ -37,9 +37,9 @@ def ship(
     store, out = ResultStore(Path(folder).expanduser()), Path(out).expanduser()
     if out.suffix != ".py":
         raise InputError(f"--out names a Python file, such as agent.py, not {out}")
-    record = read_record(store.folder)
+    record = store.record()
     found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
-    module = module_of(store.folder, record, found, agent, out.stem)
+    module = module_of(store, record, found, agent, out.stem)
     files = {out.with_name(name): text for name, text in module.files.items()} | {out: module.code}
     for path in files:
         if path.is_dir():
@@ -54,17 +54,17 @@ def ship(
 
 
 def module_of(
-    folder: Path,
+    store: ResultStore,
     record: Mapping[str, Any],
     found: Analysis,
     agent: str | None = None,
     stem: str = "agent",
 ) -> Module:
-    with reading_records(folder):
+    with reading_records(store.folder):
         if not (shared := record.get("recipes")):
             from archetypes.compare.shipping.older_folders import recipes_of
 
-            shared = recipes_of(record["settings"], folder / SCORING)
+            shared = recipes_of(record["settings"], store.scoring())
         recipe, about = _chosen(shared["contestants"], found, agent)
         return module_for(recipe, shared, about, stem)
 
