@@ -11,6 +11,7 @@ from typing import Any, Literal, NotRequired
 from filelock import FileLock, Timeout
 from typing_extensions import TypedDict
 
+from archetypes._types.steps import total_tokens
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.states import Change
 from archetypes.errors import InputError
@@ -131,10 +132,8 @@ def by_model(calls: Sequence[ModelCall]) -> dict[str, Tokens]:
     return {model: total([call for call in calls if call["model"] == model]) for model in models}
 
 
-def token_count(spent: Tokens | Usage | None) -> int | None:
-    if not spent or spent["input_tokens"] is None or spent["output_tokens"] is None:
-        return None
-    return spent["input_tokens"] + spent["output_tokens"]
+def token_count(spent: Any) -> int | None:
+    return total_tokens(spent) if spent else None
 
 
 class Rows:

@@ -4,37 +4,36 @@ All three are stock `create_agent` and share no agent code with the archetypes. 
 gives them the same limits and trace.
 """
 
-import re
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from math import inf
 from typing import Any
 
-from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
 
-from archetypes._types.results import result_step
+from archetypes._types.results import as_outputs, result_step, results_in
 from archetypes._types.steps import one_call
-from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
+from archetypes._types.tools import marks_of
 from archetypes.compare.contestants.metering import Tracer
 from archetypes.compare.contestants.standalone import (
     baseline,
-    callable_from_sync,
-    guarded,
+    search_call,
     search_tool,
-    with_search_results,
+    searched,
+    with_results,
 )
 from archetypes.compare.contestants.thread import Reply, Thread
-from archetypes.kit import Limits, Status, Stop
+from archetypes.kit import Limits, Stop
+from archetypes.models.thinking import split_thinking
 
 NAMES = ("direct", "retrieve_once", "create_agent")
-
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
 class Baseline:
@@ -45,24 +44,19 @@ class Baseline:
         tools: Sequence[BaseTool],
         *,
         system_prompt: str,
+        limits: Limits,
         middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
     ) -> None:
-        options = {"system_prompt": system_prompt, "middleware": middleware}
-        self._standalone = partial(baseline, name, model, tools, **options)  # type: ignore[arg-type]
-        tools = [callable_from_sync(tool) for tool in tools]
+        build = partial(baseline, model=model, tools=tools, system_prompt=system_prompt)
+        self.standalone = partial(build, name, limits=limits, middleware=middleware)
         self._loops = name == "create_agent"
         self._search = search_tool(tools) if name == "retrieve_once" else None
-        form = [AnswerInJson()] if answers_in_json(model) and not self._loops else []
-        self._agent: Any = create_agent(
-            model,
-            tools if self._loops else [],
-            system_prompt=system_prompt,
-            middleware=[*middleware, _ThroughTheMeter(), *form],
+        # The meter keeps the limits on calls, and the search is made where it can see.
+        self._agent = build(
+            name if self._loops else "direct",
+            limits=replace(limits, model_calls=inf, tool_calls=inf),  # type: ignore[arg-type]
+            middleware=[*middleware, _ThroughTheMeter()],
         )
-
-    def standalone(self, limits: Limits) -> Any:
-        """As a member of a hybrid."""
-        return self._standalone(limits=limits)
 
     def get_graph(self) -> Graph:
         if self._loops:
@@ -75,23 +69,23 @@ class Baseline:
 
     def ask(self, thread: Thread, message: str) -> Reply:
         meter: _ToolMeter = thread.begin_turn(_ToolMeter)
-
-        def ending(answer: str, status: Status, reason: str | None = None) -> Reply:
-            return Reply(answer, status, reason, meter.steps, meter.usage)
-
         try:
             if search := self._search:
                 meter.path.append("tools")
-                message = with_search_results(message, search, meter.call_tool)
+                call = search_call(message, search)
+                found = meter.call_tool(
+                    call, search, partial(searched, call, search, meter.budget.limits)
+                )
+                message = with_results(message, found)
             reply = thread.send(self._agent, message, context=meter)["messages"][-1]
         except Stop as stop:
-            return ending("", "stopped", str(stop))
-        answer = _THINKING.sub("", reply.text).strip()
+            return Reply("", "stopped", str(stop), meter.steps, meter.usage)
+        answer, reason = split_thinking(reply)[0].text.strip(), None
         if _was_cut(reply):
-            return ending(answer, "stopped", "the reply was cut short")
-        if not answer or "<tool_call>" in answer:
-            return ending(answer, "stopped", "the model gave no usable reply")
-        return ending(answer, "answered")
+            reason = "the reply was cut short"
+        elif not answer or "<tool_call>" in answer:
+            reason = "the model gave no usable reply"
+        return Reply(answer, "stopped" if reason else "answered", reason, meter.steps, meter.usage)
 
 
 def _was_cut(reply: AIMessage) -> bool:
@@ -107,17 +101,18 @@ class _ThroughTheMeter(AgentMiddleware[Any, Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
     ) -> ToolMessage:
         meter: Any = request.runtime.context
-        return meter.call_tool(request.tool_call, lambda: handler(request))
+        return meter.call_tool(request.tool_call, request.tool, partial(handler, request))
 
 
 class _ToolMeter(Tracer):
     ignore_agent = True  # tools' callbacks miss a call that hangs, or that names no tool
 
-    def call_tool(self, call: ToolCall, run: Callable[[], Any]) -> ToolMessage:
+    def call_tool(self, call: ToolCall, tool: BaseTool | None, run: Callable[[], Any]) -> Any:
         with self.budget.lock:
             self.check("tool_calls")
             self.spend(one_call("tool_calls"))
-        started = time.monotonic()
-        result = guarded(call, run, self.budget.limits)
-        self.record(result_step("tools", call, result, seconds=time.monotonic() - started))
-        return result
+        started, returned = time.monotonic(), run()
+        for result in results_in(as_outputs(returned), call):
+            seconds = time.monotonic() - started
+            self.record(result_step("tools", call, result, marks_of(tool), seconds=seconds))
+        return returned

@@ -4,14 +4,13 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from archetypes._types.steps import tokens_of
 from archetypes.compare.common.results import ModelCall
 
 
 def billed(model: str, usage: Mapping[str, Any]) -> ModelCall:
-    sent, written = usage.get("input_tokens"), usage.get("output_tokens")
-    if sent is not None and written is not None:
-        # Through OpenAI's client, xAI's and Gemini's reasoning is in the total alone.
-        written = max(written, (usage.get("total_tokens") or 0) - sent)
+    tokens = tokens_of(usage)
+    sent, written = tokens["input_tokens"], tokens["output_tokens"]
     call = ModelCall(model=model, input_tokens=sent, output_tokens=written, at=int(time.time()))
     details = {key: count or 0 for key, count in (usage.get("input_token_details") or {}).items()}
     tier = next((name for name in ("flex", "priority") if name in details), None)

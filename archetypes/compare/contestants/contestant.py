@@ -216,13 +216,7 @@ class Contestant:
                 return Built(graph, partial(own.ask, graph))
             if self.baseline:
                 assert model is not None
-                baseline = Baseline(
-                    self.baseline,
-                    model,
-                    tools,
-                    system_prompt=task.system_prompt,
-                    middleware=middleware,
-                )
+                baseline = Baseline(self.baseline, model, tools, middleware=middleware, **shared)
                 return Built(baseline, baseline.ask)
             if rules := self.rules_file(task):
                 is_checked = prepare and task.material is not None

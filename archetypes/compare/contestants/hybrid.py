@@ -87,7 +87,7 @@ class Hybrid(Contestant):
         for member in self._members:
             graph = member._build(tools, task, ModelChoice.load if member.own else load, prepare)[0]
             if member.baseline:
-                graph = graph.standalone(member.limits)
+                graph = graph.standalone()
             if not isinstance(member, Hybrid):
                 # Two members may call models of one name, at different prices.
                 graph = graph.with_config(metadata={MEMBER: member.mark})

@@ -1,9 +1,7 @@
 """The baselines as graphs that need no comparison."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -17,11 +15,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 
-from archetypes._types.results import error_message, make_safe
+from archetypes._types.results import text_of
 from archetypes.compare.contestants.answer_form import AnswerInJson, answers_in_json
-from archetypes.concurrency import in_thread
-from archetypes.kit import Limits
-from archetypes.loading import one_line
+from archetypes.concurrency import run_now
+from archetypes.kit import Limits, effect_of
+from archetypes.tool_guard import guarded
 
 
 def baseline(
@@ -53,57 +51,50 @@ def baseline(
     return graph
 
 
-def guarded(call: ToolCall, run: Callable[[], Any], limits: Limits) -> ToolMessage:
-    """Gives a tool what it has in an archetype: a deadline, and a failure that the model sees."""
-    seconds = min(limits.tool_seconds, threading.TIMEOUT_MAX)
-    try:
-        if not wait([running := in_thread(run)], seconds).done:
-            raise TimeoutError(f"the tool gave no result in {seconds:g} s")
-        result = running.result()
-    except Exception as error:
-        result = error_message(call, one_line(error))
-    if not isinstance(result, ToolMessage):
-        result = ToolMessage(str(result), tool_call_id=call["id"])
-    make_safe(result, limits.result_chars)
-    return result
-
-
-def with_search_results(
-    message: str, search: BaseTool, call_tool: Callable[[ToolCall, Callable[[], Any]], ToolMessage]
-) -> str:
+def search_call(message: str, search: BaseTool) -> ToolCall:
     argument = next(iter(search.args))
     query = message[: search.args[argument].get("maxLength")]
-    call = ToolCall(id="retrieve", name=search.name, args={argument: query})
-    found = call_tool(call, lambda: search.invoke(call["args"]))
-    return f"Search results:\n{found.text}\n\nQuestion: {message}"
+    return ToolCall(id="retrieve", name=search.name, args={argument: query}, type="tool_call")
+
+
+def searched(call: ToolCall, search: BaseTool, limits: Limits) -> ToolMessage:
+    return _guarded_now(call, search, partial(callable_from_sync(search).invoke, call), limits)
+
+
+def with_results(message: str, found: ToolMessage) -> str:
+    return f"Search results:\n{text_of(found)}\n\nQuestion: {message}"
+
+
+def _guarded_now(call: ToolCall, tool: Any, run: Callable[[], Any], limits: Limits) -> Any:
+    async def work() -> Any:
+        return run()
+
+    return run_now(guarded(call, tool, work(), limits, is_async=False))
 
 
 class _GuardedTools(AgentMiddleware[Any, Any, Any]):
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
 
-    def wrap_tool_call(self, request: Any, handler: Any) -> ToolMessage:
-        return guarded(request.tool_call, lambda: handler(request), self._limits)
+    def wrap_tool_call(self, request: Any, handler: Any) -> Any:
+        return _guarded_now(
+            request.tool_call, request.tool, partial(handler, request), self._limits
+        )
 
-    async def awrap_tool_call(self, request: Any, handler: Any) -> ToolMessage:
-        loop = asyncio.get_running_loop()
-
-        def run() -> Any:
-            return asyncio.run_coroutine_threadsafe(handler(request), loop).result()
-
-        return await asyncio.to_thread(guarded, request.tool_call, run, self._limits)
+    async def awrap_tool_call(self, request: Any, handler: Any) -> Any:
+        return await guarded(request.tool_call, request.tool, handler(request), self._limits, True)
 
 
 class _SearchFirst(AgentMiddleware[Any, Any, Any]):
     def __init__(self, search: BaseTool, limits: Limits) -> None:
-        self._search, self._call_tool = search, partial(guarded, limits=limits)
+        self._search, self._limits = search, limits
 
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         asked = next((m for m in reversed(state["messages"]) if m.type == "human"), None)
         if asked is None:
             return None
-        text = with_search_results(str(asked.text), self._search, self._call_tool)
-        return {"messages": [asked.model_copy(update={"content": text})]}
+        found = searched(search_call(asked.text, self._search), self._search, self._limits)
+        return {"messages": [asked.model_copy(update={"content": with_results(asked.text, found)})]}
 
 
 def callable_from_sync(tool: BaseTool) -> BaseTool:
@@ -119,7 +110,7 @@ def search_tool(tools: Sequence[BaseTool]) -> BaseTool | None:
     def takes_a_query(tool: BaseTool) -> bool:
         arguments = list(tool.args.values())
         return (
-            (tool.metadata or {}).get("effect") == "read"
+            effect_of(tool) == "read"
             and bool(arguments)
             and arguments[0].get("type") == "string"
             and all("default" in argument for argument in arguments[1:])

@@ -1,6 +1,5 @@
 """Tell the writes that took effect from those that only returned."""
 
-import re
 import threading
 import time
 from collections.abc import Sequence
@@ -16,10 +15,6 @@ from archetypes.compare.common.tasks import World
 from archetypes.kit import effect_of, is_marked
 from archetypes.metering.meter import call_in
 
-_ERROR = re.compile(
-    r"""\W*(?:\w*error|failed|failure|ошибка|не удалось)\b(?!["']?: ?(?:null|none|false|""))""",
-    re.IGNORECASE,
-)
 _WAIT_SECONDS = 0.1
 
 
@@ -73,23 +68,13 @@ class WriteWatcher(BaseCallbackHandler):
 def mark_changes(
     steps: Sequence[dict[str, Any]], tools: Sequence[BaseTool], before: Any, after: Any
 ) -> None:
-    """Sets `changed` to False on each write that changed nothing, and `wrote` on the others.
+    """Sets `wrote` on each write, or `changed` to False if the end state is as it was.
 
-    The end state decides. A result that reads as an error counts only where it cannot: with no
-    end state, among several writes, or for an unmarked tool, which may only read.
+    An unmarked tool may only read, so where there is a state, only a change makes it a write.
     """
-    writers = {tool.name: tool for tool in tools if effect_of(tool) != "read"}
-    writes = [s for s in steps if s["call"] and s["ok"] and s["call"]["name"] in writers]
-    said_error = [bool(_ERROR.match((step["result"] or "")[:200])) for step in writes]
-    if before != after and all(said_error):
-        said_error = [False] * len(writes)
-    is_same = after is not None and before == after
-    for step, is_error in zip(writes, said_error, strict=True):
-        only_writes = is_marked(writers[step["call"]["name"]])
-        if (is_error and "changes" not in step) or (is_same and only_writes):
-            step["changed"] = False
-        elif only_writes or after is None:
-            step["wrote"] = True
+    writers = {t.name for t in tools if effect_of(t) != "read" and (after is None or is_marked(t))}
     for step in steps:
         if "changes" in step:
             step["wrote"] = True
+        elif step["call"] and step["ok"] and step["call"]["name"] in writers:
+            step |= {"changed": False} if after is not None and before == after else {"wrote": True}

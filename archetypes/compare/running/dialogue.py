@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from archetypes._types.steps import add_usage
+from archetypes._types.steps import add_usage, no_usage
 from archetypes.compare.common.results import Turn
 from archetypes.compare.common.states import as_stored, changes_between
 from archetypes.compare.common.tasks import Task, World
@@ -89,10 +89,9 @@ class Dialogue:
         spent = [reply.usage for reply in self._replies]
         if not spent:
             return None
-        none_used = Usage(model_calls=0, tool_calls=0, input_tokens=0, output_tokens=0)
         if any(each["model_calls"] for each in spent):
             spent = [
-                each if each["model_calls"] else none_used | {"tool_calls": each["tool_calls"]}
+                each if each["model_calls"] else no_usage() | {"tool_calls": each["tool_calls"]}
                 for each in spent
             ]
         return reduce(add_usage, spent)

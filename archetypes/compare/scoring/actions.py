@@ -1,8 +1,7 @@
 """Score the tools that a run called."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from archetypes.compare.common.tasks import Outcome, Score, Spec
@@ -14,12 +13,12 @@ _TOOL_SEARCH = "find_tools"
 def tools(spec: Spec, outcome: Outcome) -> Score:
     """The share of the expected tools that were called with success. With none expected, none."""
     if not spec["tools"]:
-        tried = sorted({call["name"] for call in _calls(outcome, even_failed=True)})
+        tried = sorted({call["name"] for call in _calls(outcome.steps)})
         if outcome.status == "stopped" and not tried:
             return Score(0.0, "the run ended stopped", tools_match=0.0)
         value = float(not tried)
         return Score(value, f"called {', '.join(tried) or 'no tool'}", tools_match=value)
-    done = replace(outcome, steps=[step for step in outcome.steps if step.get("changed", True)])
+    done = [s for s in outcome.steps if "changes" in s or (s["ok"] and s.get("changed", True))]
     called = {call["name"] for call in _calls(done)}
     missing = [name for name in spec["tools"] if name not in called]
     value = 1 - len(missing) / len(spec["tools"])
@@ -31,7 +30,7 @@ def bfcl(spec: Spec, outcome: Outcome) -> Score:
     """Exactly the expected calls, in any order, each with accepted arguments."""
     if not spec["calls"]:
         return tools({"tools": []}, outcome)
-    made = _calls(outcome)
+    made = _calls(step for step in outcome.steps if step["ok"])
     for wanted in spec["calls"]:
         fitting = (
             call
@@ -74,6 +73,6 @@ def _loosely(text: str) -> str:
     return re.sub(r"[ ,./\-_*^]", "", text).lower().replace("'", '"')
 
 
-def _calls(outcome: Outcome, *, even_failed: bool = False) -> list[Mapping[str, Any]]:
-    calls = (s["call"] for s in outcome.steps if s["kind"] == "tool" and (s["ok"] or even_failed))
+def _calls(steps: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    calls = (step["call"] for step in steps if step["kind"] == "tool")
     return [call for call in calls if call and call["name"] != _TOOL_SEARCH]

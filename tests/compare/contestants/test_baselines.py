@@ -20,7 +20,7 @@ def ask(name, *replies, tool=calculator, **limits):
     model = ScriptedModel(replies=list(replies))
     tools = [tool, document_search(["Столица Лимонии — Цедра."])]
     question = "Назови столицу Лимонии"
-    baseline = Baseline(name, model, tools, system_prompt="Short.")
+    baseline = Baseline(name, model, tools, system_prompt="Short.", limits=Limits(**limits))
     return baseline.ask(Thread(Limits(**limits), Tally()), question)._asdict(), model.requests
 
 
@@ -47,7 +47,7 @@ def test_on_the_embedded_model_an_answer_is_held_to_a_form_as_the_archetypes_are
     def ask_with(spec, reply):
         server.script = [reply]
         model, tools = resolve(spec, base_url=server.url), [document_search(["Цедра"])]
-        baseline = Baseline(name, model, tools, system_prompt="Short.")
+        baseline = Baseline(name, model, tools, system_prompt="Short.", limits=Limits())
         out = baseline.ask(Thread(Limits(), Tally()), "Столица?")._asdict()
         return out["status"], out["answer"]
 
@@ -100,7 +100,7 @@ def test_a_tool_that_hangs_is_given_up_on_after_tool_seconds():
     out, requests = ask("create_agent", calculate("1"), "none", tool=hangs, tool_seconds=0.05)
     release.set()
     assert out["status"] == "answered"
-    assert "no result in 0.05 s" in requests[1][-1].text
+    assert "timed out after 0.05 seconds" in requests[1][-1].text
 
 
 def test_a_tool_that_is_only_async_runs():
@@ -119,7 +119,7 @@ def test_a_key_in_a_tools_failure_does_not_reach_the_model():
         raise OSError("refused api_key=hunter2hunter2")
 
     shown = ask("create_agent", calculate("1"), "none", tool=fails)[1][1][-1].text
-    assert shown == "OSError: refused api_key=[hidden]"
+    assert shown == "Error: OSError: refused api_key=[hidden]"
 
 
 @pytest.mark.parametrize(("model", "is_said"), [("local", True), ("openai:test", False)])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from archetypes._types.steps import new_step
 from archetypes.compare import scoring
-from archetypes.compare.common.tasks import Outcome, Score
+from archetypes.compare.common.tasks import Outcome, Score, ScoringError
 from archetypes.compare.suite import suite_tasks
 from archetypes.compare.task_files import tasks_from_rows
 from archetypes.errors import InputError
@@ -167,7 +167,7 @@ def test_contains_and_regex(scorer, expected, answer, value):
 
 def test_a_regex_that_runs_away_is_the_scorers_failure(monkeypatch):
     monkeypatch.setattr("archetypes.compare.scoring.text._REGEX_SECONDS", 0.05)
-    with pytest.raises(scoring.ScoringError, match="regex took"):
+    with pytest.raises(ScoringError, match="regex took"):
         score("a" * 80 + "!", answer="^(a|aa)+$", scorer="regex")
 
 
@@ -244,7 +244,7 @@ def test_a_judge_gets_the_reply_as_data_and_is_labelled():
 @pytest.mark.parametrize("replies", [["?"] * 3, [RuntimeError("down")]])
 def test_a_judge_that_fails_gives_no_score(replies):
     judged = scoring.scorer_for(task(scorer="judge").scoring, judge=ScriptedModel(replies=replies))
-    with pytest.raises(scoring.ScoringError, match="the judge"):
+    with pytest.raises(ScoringError, match="the judge"):
         judged(Outcome("x"))
 
 
@@ -268,7 +268,7 @@ def test_the_users_callable_is_the_default_for_rows_that_name_none():
 
 @pytest.mark.parametrize("result", [lambda: 7, lambda: "yes", lambda: float("nan"), lambda: 1 / 0])
 def test_a_users_function_that_fails_gives_no_score(result):
-    with pytest.raises(scoring.ScoringError):
+    with pytest.raises(ScoringError):
         task(scorer=result).scorer(Outcome("x"))
 
 
