@@ -20,11 +20,10 @@ from archetypes.kit import (
     Role,
     Run,
     Scratch,
-    Stop,
     Tools,
     at_least,
 )
-from archetypes.parts.loops import times_seen
+from archetypes.parts.loops import stop_if_stuck
 
 __all__ = ["build"]
 
@@ -35,8 +34,7 @@ ROLES = {"actor": Role(prompt="", reply=AIMessage)}
 async def think(state: Scratch, run: Run, *, protocol: Protocol | None, max_repeats: int) -> str:
     """Reads every result so far, and either calls tools or answers."""
     reply: AIMessage = await run.ask("actor", protocol=protocol)
-    if (repeats := times_seen(run, reply.tool_calls)) >= max_repeats:
-        raise Stop(f"the model made the same call {repeats} times, with the same result")
+    stop_if_stuck(run, reply.tool_calls, max_repeats)
     return "act" if run.send(reply) else "finish"
 
 

@@ -1,6 +1,6 @@
 """Reflection: work as ReAct does, but check every write before it runs and after.
 
-The actor states where it stands against the goal before it acts (ReflAct, arXiv:2505.15182). Runs
+The actor reflects on its state against the goal before it acts (ReflAct, arXiv:2505.15182). Runs
 are lost at their writes (SABER, arXiv:2512.07850), so that is where the further calls are spent.
 
     reflect ──a write──▶ verify ──▶ act ──▶ check ──a mismatch──▶ roll_back ──▶ reflect
@@ -24,27 +24,153 @@ from archetypes.kit import (
     Role,
     Run,
     Scratch,
-    Stop,
     Tools,
     Unusable,
     Verdict,
     at_least,
     to_json,
 )
-from archetypes.parts import writes
-from archetypes.parts.loops import times_seen
-from archetypes.parts.writes import Mismatch, Write
+from archetypes.parts.loops import stop_if_stuck
+from archetypes.parts.writes import (
+    Wording,
+    Write,
+    as_action,
+    check_marks,
+    notice,
+    read_backs,
+    writes_just_made,
+)
 
 __all__ = ["build"]
 
-MAX_REPEATS = 10  # of one call with one result
 MAX_TRIES = 2  # of a write that is held back, or goes wrong
 MAX_READS = 2  # that the checker may ask for, about one write
+
+
+class State(Scratch):
+    reply: AIMessage = AIMessage("")  # the actor's, kept out of the thread while it is judged
+    feedback: str = ""  # for the actor's next request
+    refused: list[Action] = []  # the writes that were held back, or went wrong
+    unchecked: list[Write] = []
+    to_roll_back: list[Write] = []
+    rejected_drafts: list[str] = []  # since the last call
+    revisions: int = 0
+
+
+async def reflect(state: State, run: Run, *, has_critic: bool) -> str:
+    """States where it stands against the goal, and either calls tools or drafts a reply."""
+    state.reply = await run.ask("actor", state.feedback, streams=False)
+    state.feedback = ""
+    if run.is_answer(state.reply):
+        can_write = any(run.effect(tool) != "read" for tool in run.tools)
+        if has_critic and (can_write or any(step["call"] for step in run.steps)):
+            return "critique"
+        run.send(state.reply, quietly=True)
+        return "finish"
+    stop_if_stuck(run, state.reply.tool_calls)
+    state.rejected_drafts = []
+    if any(run.effect(call["name"]) != "read" for call in state.reply.tool_calls):
+        return "verify"
+    run.send(state.reply, quietly=True)
+    return "recover" if run.mismatches else "act"
+
+
+async def verify(state: State, run: Run) -> str:
+    """Holds each write against the policy, what the user agreed to, and what was observed."""
+    held_back, before = {}, ""
+    for call in (call for call in state.reply.tool_calls if run.effect(call["name"]) != "read"):
+        write = as_action(call)
+        if state.refused.count(write) >= MAX_TRIES:
+            held_back[str(call["id"])] = "Not run: this same call has failed its checks twice."
+            continue
+        verdict = await run.ask("verifier", f"{before}The call to review: {write}", tools=True)
+        if verdict.ok:
+            before += f"This will run before it: {write}\n"
+        else:
+            held_back[str(call["id"])] = f"Not run: a check held this call back. {verdict.why}"
+            state.refused.append(write)
+    run.send(state.reply, held_back=held_back, quietly=True)
+    return "recover" if run.mismatches else "act"
+
+
+async def check(state: State, run: Run, *, wording: Wording) -> str:
+    """Reads back what each write did, and compares that with its call."""
+    state.unchecked += (made := writes_just_made(run))
+    if reads := read_backs(made):
+        run.call(reads, "Read the change back.")
+        return "read_back"
+    while state.unchecked:
+        write = state.unchecked[0]
+        verdict = await ask_checker(write, run)
+        if verdict.read:
+            write.reads_asked += 1
+            run.call([verdict.read], verdict.why)
+            return "read_back"
+        state.unchecked.pop(0)
+        if not verdict.ok:
+            write.why, write.outcome = verdict.why, "stands" if verdict.changed else "no effect"
+            run.report(write.as_mismatch(wording))
+            state.to_roll_back.append(write)
+            state.refused.append(write.call)
+    return "roll_back" if state.to_roll_back else "reflect"
+
+
+async def roll_back(state: State, run: Run, *, wording: Wording) -> str:
+    """Undoes the writes that went wrong, newest first, and tells the actor what became of them."""
+    while state.to_roll_back:
+        write = state.to_roll_back[-1]
+        if write.outcome == "stands" and write.undo:
+            write.outcome = "undo not confirmed"
+            run.report(write.as_mismatch(wording))
+            run.call([write.undo, *read_backs([write])], f"Undo {write.call}")
+            return "undo"
+        if write.outcome == "undo not confirmed" and write.is_undone_by(run.results[0]):
+            write.outcome = "undone"
+        run.report(state.to_roll_back.pop().as_mismatch(wording))
+        news = f"{write.call}: {notice(write.as_mismatch(notice))}"
+        run.note(news, problem="failed")
+        state.feedback += f"From a check, not from the user, who will be told too: {news}\n"
+    return "reflect"
+
+
+async def critique(state: State, run: Run, *, max_revisions: int) -> str:
+    """Holds the draft against the results and the policy. One that fails is never given."""
+    reply = state.reply
+    draft = to_json(reply.tool_calls[0]["args"]) if reply.tool_calls else str(reply.text)
+    if draft in state.rejected_drafts:
+        verdict = Verdict(ok=False, why="it repeats a draft that was sent back")
+    else:
+        verdict = await run.ask("critic", f"The reply to review:\n{draft}")
+    if verdict.ok:
+        run.send(reply, quietly=True)
+        return "finish"
+    if state.revisions >= max_revisions:
+        reason = f"the critic rejected the reply: {verdict.why}"
+        return run.end("I have no reply that passed its check.", "unanswered", reason)
+    state.revisions += 1
+    state.rejected_drafts.append(draft)
+    state.feedback = (
+        f"From a check, not from the user, who has not seen this draft of yours:\n{draft}\n"
+        f"It was sent back: {verdict.why}"
+    )
+    return "reflect"
 
 
 class Check(Verdict):
     changed: bool = Field(True, description="false only if the call is shown to have had no effect")
     read: Action | None = None
+
+
+async def ask_checker(write: Write, run: Run) -> Check:
+    reads = [name for name in run.tools if run.effect(name) == "read"]
+
+    def may_read(verdict: Check) -> None:
+        if verdict.read and (write.reads_asked >= MAX_READS or verdict.read.tool not in reads):
+            raise Unusable("`read` must be null now; judge by the results that you have")
+
+    purpose = tool.description if (tool := run.tools.get(write.call.tool)) else ""
+    instruction = f"The call to check, as it ran: {write.call}\nIts tool: {purpose}"
+    return await run.ask("checker", instruction, tools=reads, check=may_read)
 
 
 ACTOR = """\
@@ -81,148 +207,35 @@ ROLES = {
 }
 
 
-class State(Scratch):
-    reply: AIMessage | None = None  # the actor's, kept out of the thread while it is judged
-    feedback: str = ""  # for the actor's next request
-    judging: Action | None = None  # the write that the verifier was last asked about
-    refused: list[Action] = []  # held back, or gone wrong
-    unchecked: list[Write] = []
-    mismatches: list[Mismatch] = []
-    reported: int = 0  # so many of those are known to the actor
-    revisions: int = 0
-
-    def notices(self) -> str:
-        return "\n".join(dict.fromkeys(map(str, self.mismatches)))
-
-    def partial_answer(self) -> str:
-        draft = self.reply.text if self.reply and not self.reply.tool_calls else ""
-        return f"{draft}\n\n{self.notices()}".strip()
-
-    def take_reply(self) -> AIMessage:
-        reply, self.reply = self.reply, None
-        assert reply
-        return reply
-
-
-async def reflect(state: State, run: Run) -> str:
-    """States where it stands against the goal, and either calls tools or drafts a reply."""
-    used_tools = any(step["call"] for step in run.steps)
-    reply: AIMessage = await run.ask("actor", state.feedback, streams=not used_tools)
-    if (repeats := times_seen(run, reply.tool_calls)) >= MAX_REPEATS:
-        raise Stop(f"the model made the same call {repeats} times, with the same result")
-    if run.is_answer(reply):
-        judge = "critique" if used_tools else None
-    else:
-        changes = any(run.effect(call["name"]) != "read" for call in reply.tool_calls)
-        judge = "verify" if changes or state.mismatches else None  # see "recover" in `build`
-    state.feedback, state.reply = "", reply if judge else None
-    return judge or ("act" if run.send(reply) else "finish")
-
-
-async def verify(state: State, run: Run) -> str:
-    """Holds each write against the policy, what the user agreed to, and what was observed."""
-    reply, held_back, before = state.take_reply(), {}, ""
-    for call in (call for call in reply.tool_calls if run.effect(call["name"]) != "read"):
-        state.judging = write = writes.as_action(call)
-        if state.refused.count(write) >= MAX_TRIES:
-            held_back[str(call["id"])] = "Not run: this same call has failed its checks twice."
-            continue
-        verdict = await run.ask("verifier", f"{before}The call to review: {write}", tools=True)
-        if verdict.ok:
-            before += f"This will run before it: {write}\n"
-        else:
-            held_back[str(call["id"])] = f"Not run: a check held this call back. {verdict.why}"
-            state.refused.append(write)
-    run.send(reply, held_back=held_back)
-    return "recover" if state.mismatches else "act"
-
-
-async def check(state: State, run: Run) -> str:
-    """Reads back what each write did, and compares that with its call."""
-    state.unchecked += (made := writes.writes_just_made(run))
-    if reads := writes.read_backs(made):
-        run.call(reads, "Read the change back.")
-        return "read_back"
-    while state.unchecked:
-        write = state.unchecked[0]
-        verdict = await ask_checker(write, run)
-        if verdict.read:
-            write.reads_asked += 1
-            run.call([verdict.read], verdict.why)
-            return "read_back"
-        state.unchecked.pop(0)
-        if not verdict.ok:
-            state.mismatches.append(writes.mismatch(write, verdict.why, changed=verdict.changed))
-            state.refused.append(write.call)
-    return "roll_back" if len(state.mismatches) > state.reported else "reflect"
-
-
-async def ask_checker(write: Write, run: Run) -> Check:
-    reads = [name for name in run.tools if run.effect(name) == "read"]
-
-    def may_read(verdict: Check) -> None:
-        if verdict.read and (write.reads_asked >= MAX_READS or verdict.read.tool not in reads):
-            raise Unusable("`read` must be null now; judge by the results that you have")
-
-    purpose = tool.description if (tool := run.tools.get(write.call.tool)) else ""
-    instruction = f"The call to check, as it ran: {write.call}\nIts tool: {purpose}"
-    return await run.ask("checker", instruction, tools=reads, check=may_read)
-
-
-async def roll_back(state: State, run: Run) -> str:
-    """Undoes the writes that went wrong, newest first, and tells the actor what became of them."""
-    for each in reversed(state.mismatches):
-        if each.fate == "undoing":
-            each.end_undo(run.results[0])
-        elif each.fate == "to undo":
-            run.call(each.begin_undo(), f"Undo {each.write.call}")
-            return "undo"
-    news = "\n".join(map(str, state.mismatches[state.reported :]))
-    run.note(news, problem="failed")
-    state.feedback = f"From a check, not from the user, who will be told too:\n{news}"
-    state.reported = len(state.mismatches)
-    return "reflect"
-
-
-async def critique(state: State, run: Run, *, max_revisions: int) -> str:
-    """Holds the draft against the results and the policy, and may send it back."""
-    reply = state.reply
-    assert reply
-    if state.revisions < max_revisions:
-        draft = to_json(reply.tool_calls[0]["args"]) if reply.tool_calls else reply.text
-        verdict = await run.ask("critic", f"The reply to review:\n{draft}")
-        if not verdict.ok:
-            state.reply, state.revisions = None, state.revisions + 1
-            state.feedback = (
-                f"From a check, not from the user, who has not seen this draft of yours:\n{draft}\n"
-                f"It was sent back: {verdict.why}"
-            )
-            return "reflect"
-    return writes.send_with(state.notices(), state.take_reply(), run)
-
-
 def build(
-    model: Model, tools: Tools = None, *, max_revisions: int = 1, **options: Unpack[Options]
+    model: Model,
+    tools: Tools = None,
+    *,
+    max_revisions: int = 1,
+    word_mismatch: Wording | None = None,
+    **options: Unpack[Options],
 ) -> Agent:
-    """Builds a reflection agent. It takes the arguments that all archetypes share, and this.
+    """Builds a reflection agent. It takes the arguments that all archetypes share, and these.
 
     Args:
         max_revisions: How often the critic may send a reply back. With 0, there is no critic.
+        word_mismatch: Gets a `Mismatch`, and gives the words to add to the reply, or "" for none.
     """
     at_least(0, max_revisions=max_revisions)
-    coaching = "archetypes.coaching.reflection:COACHES"
+    coaching, wording = "archetypes.coaching.reflection:COACHES", word_mismatch or notice
     graph = AgentGraph(
         "reflection", model, tools, options, roles=ROLES, state=State, coaching=coaching
     )
-    writes.check_read_backs(graph.tools)
-    graph.add_node(reflect, to=["verify", "act", "critique", "finish"])
+    check_marks(graph.tools)
+    ways = ["verify", "act", "recover", "critique", "finish"]
+    graph.add_node(reflect, to=ways, has_critic=max_revisions > 0)
     graph.add_node(verify, to=["act", "recover"])
     graph.add_tools("act", to="check")
-    # After a mismatch no tool's result may end the turn, since the user has yet to be told.
+    # After a mismatch no tool's result may end the turn, since the actor has yet to explain.
     graph.add_tools("recover", to="check", return_direct=False)
-    graph.add_node(check, to=["read_back", "roll_back", "reflect"])
+    graph.add_node(check, to=["read_back", "roll_back", "reflect"], wording=wording)
     graph.add_tools("read_back", to="check", return_direct=False)
-    graph.add_node(roll_back, to=["undo", "reflect"])
+    graph.add_node(roll_back, to=["undo", "reflect"], wording=wording)
     graph.add_tools("undo", to="roll_back", return_direct=False)
     graph.add_node(critique, to=["reflect", "finish"], max_revisions=max_revisions)
     return graph.compile()

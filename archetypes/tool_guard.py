@@ -12,7 +12,13 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
 from archetypes._types.limits import Limits
-from archetypes._types.results import as_outputs, error_message, make_safe, results_in
+from archetypes._types.results import (
+    as_outputs,
+    error_message,
+    make_safe,
+    results_in,
+    with_its_data,
+)
 from archetypes._types.steps import Problem
 from archetypes._types.tools import marks_of
 from archetypes.concurrency import OutOfTime, Work, within
@@ -29,9 +35,10 @@ class Overdue(TimeoutError):
 
 async def in_time(work: Work[Any], seconds: float, is_async: bool) -> Any:
     try:
-        return await within(seconds, work, is_async)
+        returned = await within(seconds, work, is_async)
     except OutOfTime:
         raise Overdue(f"timed out after {seconds:.3g} seconds") from None
+    return with_its_data(returned) if isinstance(returned, ToolMessage) else returned
 
 
 def problem_of(error: BaseException, marks: Mapping[str, Any]) -> Problem:

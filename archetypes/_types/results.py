@@ -7,10 +7,10 @@ from typing import Any
 
 from langchain_core.messages import (
     AnyMessage,
-    BaseMessage,
     ToolCall,
     ToolMessage,
     convert_to_messages,
+    get_notification_metadata,
 )
 
 from archetypes._types.json_text import to_json
@@ -22,6 +22,7 @@ from archetypes.secrets import hide_known, scrub
 # Text is cut before secrets are sought, but so much later that none is cut in half.
 _LONGEST_SECRET = 5000
 _DATA_TIMES_LONGER = 100
+_REVIEWER = "hitl_interrupt_decision"
 _ERROR = re.compile(
     r"\s*(?:(?i:error|ошибка)|[A-Z]\w*Error)"
     r"(?: ?[(\[#]?[\w-]{0,20}\d[)\]]?[\w ]{0,30})?"  # a code, as in "Error 409 Conflict"
@@ -64,7 +65,7 @@ def result_step(
     """`problem` is why the result is an error, where that is known."""
     if not has_failed(result, marks):
         problem = None
-    elif is_reviewers_answer(result):
+    elif (notice := get_notification_metadata(result)) and notice["source"] == _REVIEWER:
         problem = "rejected"
     else:
         problem = problem or "failed"
@@ -82,31 +83,83 @@ def result_step(
 
 
 def text_of(result: ToolMessage) -> str:
-    """LangChain takes a tool's list of strings for content blocks, and runs them together."""
-    return to_json(result.content) if _is_list_of_strings(result) else str(result.text)
+    """What a model is shown of any result, and what code reads with `as_data`.
+
+    LangChain would run a list's items together, so that 11, 12 and 13 were 111213.
+    """
+    if isinstance(result.content, str):
+        return result.content
+    if all(isinstance(item, str) for item in result.content):
+        return to_json(result.content)
+    texts = [text for each in result.content if not _is_media(each) and (text := _block_text(each))]
+    if len(texts) > 1 and not any(isinstance(as_data(text), str) for text in texts):
+        return to_json([*map(as_data, texts)])
+    return "\n\n".join(texts)
 
 
-def _is_list_of_strings(result: ToolMessage) -> bool:
-    return isinstance(result.content, list) and all(isinstance(b, str) for b in result.content)
+def with_its_data(result: ToolMessage) -> ToolMessage:
+    """Puts MCP's structured content into a new result's text, before middleware can redact that."""
+    data = result.artifact.get("structured_content") if isinstance(result.artifact, dict) else None
+    if data is None or has_failed(result, None):
+        return result
+    said = text_of(result) if result.content else ""
+    if isinstance(data, dict) and list(data) == ["result"]:  # how its SDKs wrap any other value
+        data = data["result"]
+    if said and said != data and isinstance(as_data(said), str) and isinstance(data, dict):
+        data = {"text": said} | data
+    if not isinstance(data, str) and as_data(said) != data:
+        return _with_text(result.model_copy(), to_json(data))
+    return result if said else _with_text(result.model_copy(), data)
+
+
+def _with_text(result: ToolMessage, text: str) -> ToolMessage:
+    media = [block for block in media_in(result) if _is_media(block)]
+    result.content = [{"type": "text", "text": text}] * bool(text) + media if media else text
+    return result
+
+
+def _is_media(block: Any) -> bool:
+    """What a model can look at. Providers refuse a link to a resource, and most kinds of file."""
+    if not isinstance(block, dict) or "text" in block:
+        return False
+    if isinstance(url := block.get("url"), str):
+        return block.get("type") == "image" and url.startswith(("https://", "http://", "data:"))
+    if block.get("type") == "file" and "base64" in block:
+        return block.get("mime_type") == "application/pdf"
+    return block.get("type") not in (None, "json")
+
+
+def _block_text(block: Any) -> str:
+    if isinstance(block, str):
+        return block
+    if isinstance(block.get("text"), str):
+        return block["text"]
+    return to_json({key: value for key, value in block.items() if key not in ("id", "base64")})
+
+
+def for_a_model(result: ToolMessage, chars: int) -> ToolMessage:
+    """Cuts a result that was stored whole, or that a client or an earlier release put there."""
+    if isinstance(result.content, str) and (len(result.content) <= chars or is_cut(result.content)):
+        return result
+    make_safe(result := result.model_copy(), None if is_cut(result.text) else chars)
+    return result
+
+
+def make_safe(result: ToolMessage, chars: int | None) -> None:
+    """Makes it one text with no secret in it, and any images. `chars` is None to keep it whole."""
+    text, hide = text_of(result), scrub if has_failed(result, None) else hide_known
+    if chars is None or len(text) <= chars:
+        safe = hide(text)
+    else:
+        safe = hide(text[: chars + _LONGEST_SECRET])[:chars] + cut_note(chars, len(text))
+    if safe != result.text:
+        _with_text(result, safe)
 
 
 def is_data(result: ToolMessage, chars: int) -> bool:
     """Whether it is a list or a record, and not too long to be stored whole."""
     text = text_of(result).lstrip()
     return text.startswith(("[", "{", "(")) and len(text) <= chars * _DATA_TIMES_LONGER
-
-
-def for_a_model(result: ToolMessage, chars: int) -> ToolMessage:
-    """Cuts a result that was stored whole. A list of strings goes as JSON, or it is refused."""
-    if isinstance(result.content, str) and len(result.content) <= chars:
-        return result
-    text = text_of(result)
-    if _is_list_of_strings(result):
-        result = result.model_copy(update={"content": text})
-    if len(text) <= chars or is_cut(text):
-        return result
-    make_safe(result := result.model_copy(), chars)
-    return result
 
 
 def as_outputs(returned: Any) -> list[Any]:
@@ -131,35 +184,10 @@ def results_in(outputs: list[Any], call: ToolCall) -> Iterator[ToolMessage]:
                 yield message
 
 
-def make_safe(result: ToolMessage, chars: int | None) -> None:
-    """`chars` is None for a result that goes straight to the user."""
-    hide = scrub if has_failed(result, None) else hide_known
-    text = text_of(result)
-    if chars is None or len(text) <= chars:
-        result.content = _with_text(result.content, hide)
-        return
-    cut = hide(text[: chars + _LONGEST_SECRET])[:chars] + cut_note(chars, len(text))
-    media = media_in(result)
-    result.content = [{"type": "text", "text": cut}, *media] if media else cut
-
-
-def _with_text(content: Any, change: Any) -> Any:
-    if isinstance(content, str):
-        return change(content)
-    if isinstance(content, list):
-        return [_with_text(block, change) for block in content]
-    is_text = isinstance(content, dict) and isinstance(content.get("text"), str)
-    return content | {"text": change(content["text"])} if is_text else content
-
-
 def media_in(message: AnyMessage) -> list[Any]:
     """Its images and files."""
     blocks = [] if isinstance(message.content, str) else message.content
     return [block for block in blocks if isinstance(block, dict) and "text" not in block]
-
-
-def is_reviewers_answer(message: BaseMessage) -> bool:
-    return message.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
 
 
 def waiting_calls(thread: Sequence[AnyMessage]) -> list[ToolCall]:

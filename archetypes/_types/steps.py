@@ -131,3 +131,16 @@ def new_call_id() -> str:
 
 def thought_of(message: Any) -> str:
     return message.response_metadata.get("thought") or message.text
+
+
+def without_words(reply: Any) -> Any:
+    """Its calls alone, since a chat window shows any text. The actor is still shown all of it."""
+    if not reply.text:
+        return reply
+    blocks = [] if isinstance(reply.content, str) else reply.content
+    rest = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
+    metadata = reply.response_metadata | {
+        "thought": str(reply.text),
+        "whole_content": reply.content,
+    }
+    return reply.model_copy(update={"content": rest or "", "response_metadata": metadata})

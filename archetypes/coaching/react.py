@@ -1,13 +1,11 @@
 """Coaching for ReAct."""
 
-from contextlib import suppress
-
 from langchain_core.messages import AIMessage
 
 from archetypes.coaching.declining import may_decline
-from archetypes.kit import Ask, Coach, Question, Run, Scratch, Step, Stop, is_marked
-from archetypes.parts.evidence.sources import is_empty, rests_on
-from archetypes.parts.loops import times_seen
+from archetypes.kit import Ask, Coach, Question, Run, Scratch, Step
+from archetypes.parts.evidence.sources import is_empty
+from archetypes.parts.loops import stop_if_stuck, times_seen
 
 HOW = "Work step by step. Get facts from the tools, never from memory."
 EXAMPLE = """\
@@ -36,45 +34,44 @@ Observations:
 {observed}
 
 The tools have told all they can. Answer from these observations alone: {question}"""
-LAST_CHANCE_CHARS = 8000
 LAST_CHANCE_AT = 3
 
 
 async def actor(question: Question, ask: Ask, state: Scratch, run: Run) -> AIMessage:
-    repeats = times_seen(run, (result["call"] for result in run.results))
-    if repeats == LAST_CHANCE_AT and (answer := await last_chance(question, ask, run)):
-        return answer
+    return await guided(question, ask, run, EXAMPLE, reminder(run))
+
+
+async def guided(question: Question, ask: Ask, run: Run, example: str, told: str) -> AIMessage:
+    """Asks with an example and a reminder. A model that goes in a circle gets one more try."""
+    latest = [result["call"] for result in run.results]
+    if (repeats := times_seen(run, latest)) >= LAST_CHANCE_AT:
+        if answer := await last_chance(question, ask, run):
+            return answer
+        stop_if_stuck(run, latest, LAST_CHANCE_AT)
     # The example is written in the JSON protocol.
-    how = f"{HOW} {EXAMPLE}" if question.protocol == "json" else HOW
-    nudges = [question.instruction, reminder(run), REPEATED if repeats > 1 else ""]
+    how = f"{HOW} {example}" if question.protocol == "json" else HOW
+    nudges = [question.instruction, told, REPEATED if repeats > 1 else ""]
     prompt, instruction = f"{question.prompt}\n{how}".strip(), "\n".join(filter(None, nudges))
     return await ask(question.but(prompt=prompt, instruction=instruction))
 
 
 async def last_chance(question: Question, ask: Ask, run: Run) -> AIMessage | None:
     """A small model copies its own last move. Shown only the results, it may find the answer."""
-    if any(step["call"] and run.effect(step["call"]["name"]) != "read" for step in run.steps):
+    if any(step["call"] and step["effect"] != "read" for step in run.steps):
         return None  # a job that makes changes may be half done
     results = dict.fromkeys(step["result"] or "" for step in run.steps if step["ok"])
-    found = [result for result in results if not is_empty(result)]
-    while len(found) > 1 and sum(map(len, found)) > LAST_CHANCE_CHARS:
-        found.pop(0)
-    if not (observed := "\n\n".join(found)):
+    if not (observed := "\n\n".join(result for result in results if not is_empty(result))):
         return None
     instruction = LAST_CHANCE.format(observed=observed, question=run.question)
-    with suppress(Stop):
-        said = await ask(question.but(instruction=instruction, thread="dialogue", streams=False))
-        if not said.tool_calls and not is_empty(said.text):
-            return said if rests_on(f"{observed} {run.question}", said.text) else None
-    return None
+    said = await ask(question.but(instruction=instruction, thread="dialogue", streams=False))
+    return None if said.tool_calls else said
 
 
 def reminder(run: Run) -> str:
     if not run.results:
         return START
     last = run.results[-1]
-    tool = last["call"]["name"] if last["ok"] and last["call"] else ""
-    if is_marked(run.tools.get(tool)) and run.effect(tool) != "read":
+    if last["ok"] and last["effect"] in ("write", "irreversible"):
         return CHANGED
     return REMINDER.format(question=run.question)
 
@@ -82,16 +79,15 @@ def reminder(run: Run) -> str:
 def doubting(coach: Coach) -> Coach:
     """When every look-up came back empty, a small model answers from memory."""
 
-    def found_nothing(step: Step, run: Run) -> bool:
-        tool, result = step["call"]["name"] if step["call"] else "", step["result"] or ""
+    def found_nothing(step: Step) -> bool:
         # An unmarked tool that says nothing at all may have made a change.
-        looked = run.effect(tool) == "read" or (result and not is_marked(run.tools.get(tool)))
-        return bool(looked) and is_empty(result)
+        looked = step["effect"] == "read" or (step["result"] and not step["effect"])
+        return bool(looked) and is_empty(step["result"] or "")
 
     async def coached(question: Question, ask: Ask, state: Scratch, run: Run) -> AIMessage:
         reply: AIMessage = await coach(question, ask, state, run)
         made = [step for step in run.steps if step["call"] and step["ok"]]
-        if made and not reply.tool_calls and all(found_nothing(step, run) for step in made):
+        if made and not reply.tool_calls and all(map(found_nothing, made)):
             reply.response_metadata["unanswered"] = "every look-up came back empty"
         return reply
 

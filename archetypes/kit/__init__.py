@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from archetypes._types.roles import Ask, Coach, Protocol, Question, Role
     from archetypes._types.scratch import Scratch
     from archetypes._types.signals import NoUsableReply, Stop, Unusable
-    from archetypes._types.steps import Call, Status, Step, Usage
+    from archetypes._types.steps import Call, Mismatch, Status, Step, Usage
     from archetypes._types.tools import effect_of, is_marked, parameters_of, read_back_of, undo_of
     from archetypes.errors import InputError, ModelError
     from archetypes.kit.graph import Agent, AgentGraph
@@ -35,6 +35,7 @@ __all__ = [
     "Decision",
     "InputError",
     "Limits",
+    "Mismatch",
     "Model",
     "ModelError",
     "NoUsableReply",

@@ -23,7 +23,17 @@ from archetypes._types.limits import Limits
 from archetypes._types.results import text_of
 from archetypes._types.roles import Question
 from archetypes._types.scratch import Scratch
-from archetypes._types.steps import Call, Effect, Problem, Status, Step, new_call_id, new_step
+from archetypes._types.steps import (
+    Call,
+    Effect,
+    Mismatch,
+    Problem,
+    Status,
+    Step,
+    new_call_id,
+    new_step,
+    without_words,
+)
 from archetypes._types.tools import effect_of
 from archetypes.concurrency import Work, together
 from archetypes.errors import InputError
@@ -77,6 +87,11 @@ class Run:
     def results(self) -> list[Step]:
         """What came of the calls that were last asked for, in their order."""
         return batch.latest_results(self._turn)
+
+    @property
+    def mismatches(self) -> list[Mismatch]:
+        """The writes of this turn that were found to have gone wrong, by any agent inside too."""
+        return self._turn.mismatches
 
     @property
     def limits(self) -> Limits:
@@ -143,6 +158,8 @@ class Run:
         own, model, is_coached = players[role]
         defaults: dict[str, Any] = {"prompt": own.prompt or "", "reply": own.reply or str}
         fields["protocol"] = fields.get("protocol") or ("native" if calls_tools(model) else "json")
+        if self._turn.mismatches:  # a notice cannot be added to a reply that has streamed
+            fields["streams"] = False
         question = Question(instruction=instruction, **defaults | fields)
 
         async def put(question: Question) -> Any:
@@ -150,10 +167,10 @@ class Run:
             if sees_part and (told := self._turn.already_done(self.tools)):
                 question = question.but(instruction=f"{told}\n{question.instruction}".strip())
             reply = await ask_role(self._turn, role, question)
-            if question.reply is not str:
-                return reply
-            self._streamed = reply
-            return str(reply.text)
+            is_native = question.reply is AIMessage and question.protocol == "native"
+            if question.streams and (is_native or question.reply is str):
+                self._streamed = reply
+            return str(reply.text) if question.reply is str else reply
 
         if is_coached and (coach := self._turn.setup.coaches.get(role)):
             return await coach(question, put, self._state, self)
@@ -234,17 +251,23 @@ class Run:
         """Whether an actor's reply would end the turn: it is words, or the `response_format`."""
         return not reply.tool_calls or bool(typed_answers.read(self._turn, reply)[1])
 
-    def send(self, reply: AIMessage, *, held_back: Mapping[str, str] | None = None) -> bool:
+    def send(
+        self, reply: AIMessage, *, held_back: Mapping[str, str] | None = None, quietly: bool = False
+    ) -> bool:
         """Adds an actor's reply to the thread. True if it calls tools; else the turn is answered.
 
         A reason in its `response_metadata["unanswered"]` makes it `unanswered` instead.
 
         Args:
             held_back: Calls that must not run, by id, each with the result to give in its place.
+            quietly: Any words beside its calls are for the trace and the actor, not for the user.
         """
         turn = self._turn
         value, receipt = typed_answers.read(turn, reply)
-        self._turn.say(reply)
+        if reply.tool_calls:
+            turn.say(without_words(reply) if quietly else reply)
+        else:
+            endings.say_last(turn, reply, is_streamed=reply is self._streamed)
         if value is not None:
             turn.write({"structured_response": value})
         if receipt:
@@ -257,6 +280,14 @@ class Run:
         doubt = reply.response_metadata.get("unanswered")
         turn.write({"status": "unanswered" if doubt else "answered", "reason": doubt})
         return False
+
+    def report(self, mismatch: Mismatch) -> None:
+        """Tells of a write that went wrong, or of what has since become of it.
+
+        It is in the result's `mismatches`, and its `text` in the last message, however the turn
+        ends, here and in every agent around this one.
+        """
+        self._turn.report(mismatch)
 
     def end(self, text: str, status: Status = "answered", reason: str | None = None) -> Finish:
         """Ends the turn with this message. If not `answered`, it also names the writes made."""

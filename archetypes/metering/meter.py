@@ -15,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphInterrupt
 
 from archetypes._types.json_text import to_json
-from archetypes._types.results import has_failed, text_of
+from archetypes._types.results import has_failed, text_of, with_its_data
 from archetypes._types.steps import Call, Step, Usage, new_step, one_call, tokens_of, total_tokens
 from archetypes.loading import one_line
 from archetypes.metering.budget import Budget, Kind
@@ -64,7 +64,7 @@ class Meter(BaseCallbackHandler):
                 text = output if isinstance(output, str) else to_json(output)
                 output = ToolMessage(text, tool_call_id="")
             failed = has_failed(output, self._open[run["run_id"]][2])
-            result = (scrub if failed else hide_known)(text_of(output))
+            result = (scrub if failed else hide_known)(text_of(with_its_data(output)))
             chars = self.budget.limits.result_chars
             self._end(run, result=result[:chars], problem="failed" if failed else None)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from archetypes.kit import Run
+from archetypes.kit import Run, Stop
 
 
 def times_seen(run: Run, calls: Iterable[Mapping[str, Any] | None]) -> int:
@@ -24,3 +24,9 @@ def times_seen(run: Run, calls: Iterable[Mapping[str, Any] | None]) -> int:
         return results.count(results[0]) if results else 0
 
     return min((count(call["name"], call["args"]) for call in calls if call), default=0)
+
+
+def stop_if_stuck(run: Run, calls: Iterable[Mapping[str, Any] | None], most: int = 10) -> None:
+    """Ends the turn if each of these calls has given the same result so many times."""
+    if (repeats := times_seen(run, calls)) >= most:
+        raise Stop(f"the model made the same call {repeats} times, with the same result")

@@ -1,114 +1,84 @@
 """A write that has run: the call that shows what it did, and the call that takes it back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
 from archetypes.kit import (
     Action,
+    Call,
     InputError,
+    Mismatch,
     Run,
     Step,
     argument_problems,
+    as_data,
     effect_of,
     fit_arguments,
-    json_objects,
     parameters_of,
     read_back_of,
     undo_of,
 )
 
-Fate = Literal[
-    "no effect", "stands", "to undo", "undoing", "undone", "undone as asked", "undo failed"
-]
+Outcome = Literal["stands", "undone", "undo not confirmed", "no effect"]
+Wording = Callable[[Mismatch], str]
 
-_NOT_CONFIRMED = "Undoing it was not confirmed, so it may still stand."
-_FATES: dict[Fate, str] = {
-    "no effect": "It changed nothing.",
-    "stands": "It could not be undone, so it stands.",
-    "to undo": "It has not been undone.",
-    "undoing": _NOT_CONFIRMED,
-    "undone": "It was undone.",
-    "undone as asked": "It was undone by the figures asked for, so some of it may still stand.",
-    "undo failed": _NOT_CONFIRMED,
+# In English, and in Russian.
+_OPENING = "Note: a change did not go as asked", "Внимание: изменение прошло не так, как просили"
+_OUTCOMES: dict[Outcome, tuple[str, str]] = {
+    "no effect": ("It changed nothing.", "Оно ничего не изменило."),
+    "stands": ("It has not been undone, so it stands.", "Оно не отменено и остаётся в силе."),
+    "undone": ("It was undone.", "Оно отменено."),
+    "undo not confirmed": (
+        "Undoing it was not confirmed, so it may still stand.",
+        "Отмена не подтверждена, так что оно может оставаться в силе.",
+    ),
 }
-# Many tools return their error, and do not raise it.
-_ERROR = re.compile(r"\s*error\s*:", re.IGNORECASE)
 
 
 class Write(BaseModel):
+    id: str
     call: Action  # as it ran, since a reviewer may have edited it
     read_back: Action | None = None
     undo: Action | None = None
-    # Its undo takes a figure from the call: to take back the 250 asked for leaves most of 2,500.
-    trusts_figures: bool = False
+    # Its undo takes a figure that the call asked for, and 250 back leaves most of 2,500.
+    undo_may_fall_short: bool = False
     reads_asked: int = 0
+    why: str = ""  # how it went wrong
+    outcome: Outcome = "stands"
+
+    def as_mismatch(self, wording: Wording) -> Mismatch:
+        call = Call(id=self.id, name=self.call.tool, args=self.call.args)
+        mismatch = Mismatch(call=call, why=self.why, outcome=self.outcome, text="")
+        return mismatch | {"text": wording(mismatch)}
+
+    def is_undone_by(self, result: Step) -> bool:
+        ran = result["call"] and as_action(result["call"])
+        return result["ok"] and ran == self.undo and not self.undo_may_fall_short
 
 
-class Mismatch(BaseModel):
-    """A write that did not do what its call said."""
-
-    write: Write
-    why: str
-    fate: Fate
-
-    def __str__(self) -> str:
-        """What the user is told."""
-        found = f" ({why})" if (why := self.why.strip().rstrip(".")) else ""
-        return f"Note: {self.write.call.tool} did not do what was asked{found}. {_FATES[self.fate]}"
-
-    def begin_undo(self) -> list[Action]:
-        """The calls to make. Where the undo may fall short, the state is read again."""
-        write, self.fate = self.write, "undoing"
-        return [call for call in (write.undo, write.trusts_figures and write.read_back) if call]
-
-    def end_undo(self, result: Step) -> None:
-        if call_that_worked(result) != self.write.undo:
-            self.fate = "undo failed"
-        else:
-            self.fate = "undone as asked" if self.write.trusts_figures else "undone"
-
-
-def mismatch(write: Write, why: str, *, changed: bool) -> Mismatch:
-    """To undo a write that did nothing would be a change of its own."""
-    fate: Fate = "no effect" if not changed else "to undo" if write.undo else "stands"
-    return Mismatch(write=write, why=why, fate=fate)
+def notice(mismatch: Mismatch) -> str:
+    """What the user is told. It names no tool, and is in Russian if the checker's reason is."""
+    why = mismatch["why"].strip().rstrip(".")
+    is_russian = bool(re.search("[а-яё]{2}", why)) and not re.search("[іїєўјљњћ]", why)
+    found = f" ({why})" if why else ""
+    return f"{_OPENING[is_russian]}{found}. {_OUTCOMES[mismatch['outcome']][is_russian]}"
 
 
 def as_action(call: Mapping[str, Any]) -> Action:
     return Action(tool=call["name"], args=call["args"])
 
 
-def call_that_worked(step: Step) -> Action | None:
-    worked = step["ok"] and not _ERROR.match(step["result"] or "")
-    return as_action(step["call"]) if step["call"] and worked else None
-
-
 def writes_just_made(run: Run) -> list[Write]:
-    made = ((call_that_worked(step), step["result"] or "") for step in run.results)
+    made = ((step["call"], step["result"] or "") for step in run.results if step["ok"])
     return [
         _write(run.tools, call, result)
         for call, result in made
-        if call and run.effect(call.tool) != "read"
+        if call and run.effect(call["name"]) != "read"
     ]
-
-
-def _write(tools: Mapping[str, BaseTool], call: Action, result: str) -> Write:
-    """Arguments are taken by name from the write's JSON result, and else from its own."""
-    tool, write = tools.get(call.tool), Write(call=call)
-    reported = (json_objects(result) or [{}])[-1]
-    # A tool that middleware adds was not there for `check_read_backs`.
-    if effect_of(read := tools.get(read_back_of(tool) or "")) == "read":
-        write.read_back = _by_name(read, call.args | reported)
-    if effect_of(tool) != "irreversible":
-        write.undo = _by_name(tools.get(undo_of(tool) or ""), call.args | reported)
-    given = write.undo.args.items() if write.undo else ()
-    write.trusts_figures = any(type(v) in (int, float) and k not in reported for k, v in given)
-    return write
 
 
 def read_backs(writes: list[Write]) -> list[Action]:
@@ -116,22 +86,10 @@ def read_backs(writes: list[Write]) -> list[Action]:
     return list({str(w.read_back): w.read_back for w in writes if w.read_back}.values())
 
 
-def send_with(notices: str, answer: AIMessage, run: Run) -> str:
-    """Ends the turn. The user gets the notices, whatever the actor chose to say."""
-    if notices and not answer.tool_calls:
-        more, content = f"\n\n{notices}", answer.content
-        answer.content = (
-            content + more
-            if isinstance(content, str)
-            else [*content, {"type": "text", "text": more}]
-        )
-    run.send(answer)
-    # A typed answer has no room for words.
-    return run.end(notices) if notices and answer.tool_calls else "finish"
-
-
-def check_read_backs(tools: Mapping[str, BaseTool]) -> None:
+def check_marks(tools: Mapping[str, BaseTool]) -> None:
     for name, tool in tools.items():
+        if (mapping := _undo_args_of(tool)) and not callable(mapping):
+            raise InputError(f"the undo_args of {name} must be a function of (args, result)")
         if (read := read_back_of(tool)) is None:
             continue
         if not isinstance(read, str) or read not in tools:
@@ -140,9 +98,42 @@ def check_read_backs(tools: Mapping[str, BaseTool]) -> None:
             raise InputError(f'the read_back of {name}, {read}, must have the effect "read"')
 
 
-def _by_name(tool: BaseTool | None, known: Mapping[str, Any]) -> Action | None:
-    if tool is None:
+def _write(tools: Mapping[str, BaseTool], call: Call, result: str) -> Write:
+    tool, write = tools.get(call["name"]), Write(id=call["id"], call=as_action(call))
+    fields = data if isinstance(data := as_data(result), dict) else {}
+    # A read of the wrong record does no harm, and the checker sees which one was read.
+    if (read := tools.get(read_back_of(tool) or "")) and effect_of(read) == "read":
+        write.read_back = _call_to(read, _taken_by(read, call["args"] | fields))
+    undo = tools.get(undo_of(tool) or "")
+    if not undo or effect_of(tool) == "irreversible":
+        return write
+    # Never the call's own arguments: its `id` may be a parent's, where the undo wants the child's.
+    if mapping := _undo_args_of(tool):
+        write.undo = _call_to(undo, _mapped(mapping, call["args"], result))
+    elif (args := _taken_by(undo, fields)) or not parameters_of(undo)["properties"]:
+        write.undo = _call_to(undo, args)
+        figures = (name for name, value in call["args"].items() if type(value) in (int, float))
+        write.undo_may_fall_short = any(args.get(name) == call["args"][name] for name in figures)
+    return write
+
+
+def _undo_args_of(tool: BaseTool | None) -> Any:
+    return ((tool and tool.metadata) or {}).get("undo_args")
+
+
+def _mapped(mapping: Callable[..., Any], args: dict[str, Any], result: str) -> Any:
+    """A mapping that cannot read this result gives no undo, and the write stands."""
+    try:
+        return mapping(dict(args), result)
+    except Exception:
         return None
-    wanted = parameters_of(tool)["properties"]
-    args = fit_arguments(tool, {name: known[name] for name in wanted if name in known})
-    return None if argument_problems(tool, args) else Action(tool=tool.name, args=args)
+
+
+def _taken_by(tool: BaseTool, known: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: known[name] for name in parameters_of(tool)["properties"] if name in known}
+
+
+def _call_to(tool: BaseTool, args: Any) -> Action | None:
+    if not isinstance(args, dict) or argument_problems(tool, args := fit_arguments(tool, args)):
+        return None
+    return Action(tool=tool.name, args=args)

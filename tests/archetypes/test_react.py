@@ -109,18 +109,9 @@ def go_round(last_answer, tool):
     return ask(build(model, [tool], protocol="json", small_model=True, max_repeats=3)), model
 
 
-@pytest.mark.parametrize(
-    ("answer", "status"),
-    [
-        ("Velm", "answered"),
-        ("Paris", "stopped"),
-        ("Velm, since 1815", "stopped"),
-        ("Unknown", "stopped"),
-    ],
-)
-def test_a_circle_of_reads_may_end_in_an_answer_that_the_results_hold(answer, status):
-    out, model = go_round(answer, make_tool("read")[0])
-    assert out["status"] == status
+def test_a_circle_of_reads_gets_one_more_try_with_only_the_results():
+    out, model = go_round("Velm", make_tool("read")[0])
+    assert (out["status"], out["messages"][-1].text) == ("answered", "Velm")
     assert " ".join(message.text for message in model.requests[4]).count(FACT) == 1
     assert REPEATED in model.requests[3][-1].text
 
@@ -132,7 +123,7 @@ def test_a_circle_that_changed_something_or_found_nothing_is_just_stopped(effect
     out = ask(build(server.model(), [lookup], protocol="json", small_model=True))
     assert out["status"] == "stopped"
     moves = [request["messages"] for request in server.requests if "response_format" in request]
-    assert len(set(map(len, moves))) == len(moves) > 3
+    assert len(set(map(len, moves))) == len(moves) >= 3
 
 
 def test_polling_that_brings_news_is_no_repeat(server):

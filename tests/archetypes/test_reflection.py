@@ -1,7 +1,13 @@
+import asyncio
 import json
 
 import pytest
-from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langchain.agents.middleware import (
+    ModelCallLimitMiddleware,
+    PIIMiddleware,
+    wrap_model_call,
+    wrap_tool_call,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -9,10 +15,13 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel
 
+from archetypes import reflex
+from archetypes.hybrids import as_tool, cascade
 from archetypes.kit import InputError, Limits, ModelError, Role
 from archetypes.models import ScriptedModel
 from archetypes.reflection import ROLES, build
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread, tool_steps
+from tests.support.scripts import scripted
 from tests.support.server import Reply, call, refusal
 
 OK = {"ok": True, "why": "As asked."}
@@ -95,8 +104,8 @@ def said(out):
 
 
 @pytest.mark.parametrize("reply", ["Hello.", "Which order?", "Я не могу этого сделать."])
-def test_a_reply_with_no_tool_costs_one_call(reply):
-    out = ask(Cast(Bank().tools, [reply]).agent)
+def test_a_reply_with_no_tool_costs_one_call_if_the_agent_only_reads(reply):
+    out = ask(Cast(Bank().tools[:1], [reply]).agent)
     assert (roles(out), said(out), out["status"]) == (["actor"], reply, "answered")
 
 
@@ -125,7 +134,7 @@ def test_every_role_sees_the_policy_the_dialogue_and_the_results():
 
 
 def test_each_roles_prefix_is_stable():
-    cast = Cast(Bank().tools, [calls(pay(1)), calls(pay(2)), "No.", "Paid."], critic=[NO])
+    cast = Cast(Bank().tools, [calls(pay(1)), calls(pay(2)), "No.", "Paid."], critic=[NO, OK])
     ask(cast.agent)
 
     for role, tail in (("actor", None), ("verifier", -1), ("checker", -1)):
@@ -248,7 +257,9 @@ def test_a_mismatch_is_undone_and_the_user_is_told_though_the_actor_keeps_quiet(
     [
         ({"undo": None}, 2500, "it stands"),
         ({"effect": "irreversible"}, 2500, "it stands"),
-        ({"undo": "withdraw"}, 2250, "may still stand"),
+        ({"undo": "withdraw"}, 2500, "it stands"),
+        ({"undo": "says_locked"}, 2500, "may still stand"),
+        ({"undo": "says_409"}, 2500, "may still stand"),
         ({"undo": "raises"}, 2500, "may still stand"),
         ({"undo": "says_error"}, 2500, "may still stand"),
     ],
@@ -262,12 +273,121 @@ def test_a_mismatch_that_is_not_wholly_undone_is_not_called_undone(marks, left, 
         """Undo."""
         return "Error: too late"
 
-    bank = Bank(times=10, **marks)
-    cast = Cast([*bank.tools, raises, says_error], [calls(pay()), "Paid."], checker=[TOO_MUCH])
+    def says_locked() -> dict:
+        """Undo."""
+        return {"error": "locked"}
+
+    def says_409() -> str:
+        """Undo."""
+        return "Error 409: locked"
+
+    bank, undos = Bank(times=10, **marks), [raises, says_error, says_locked, says_409]
+    cast = Cast([*bank.tools, *undos], [calls(pay()), "Paid."], checker=[TOO_MUCH])
     out = ask(cast.agent)
 
     assert (bank.held, told in said(out), "2500 moved" in said(out)) == (left, True, True)
     assert f"rent holds {left}" in cast.shown("actor")
+
+
+def parse_id(args, result):
+    return {"id": result.split()[-1].rstrip(".")}
+
+
+@pytest.mark.parametrize(
+    ("result", "marks", "deleted", "outcome"),
+    [
+        ("Created task T2.", {}, [], "stands"),
+        ('Created under {"id": "T1"}.', {}, [], "stands"),
+        ('{"created": "T2"}', {}, [], "stands"),
+        ('{"id": "T2"}', {}, ["T2"], "undone"),
+        ("Created task T2.", {"undo_args": parse_id}, ["T2"], "undone"),
+        ("", {"undo_args": parse_id}, [], "stands"),
+        ("Created task T2.", {"undo_args": lambda args, result: {"name": "T2"}}, [], "stands"),
+    ],
+)
+def test_an_undo_runs_only_on_arguments_that_are_certain(result, marks, deleted, outcome):
+    gone = []
+
+    @tool
+    def add_subtask(id: str) -> str:
+        """Add a task under this one."""
+        return result
+
+    @tool
+    def delete_task(id: str) -> str:
+        """Delete a task."""
+        gone.append(id)
+        return "Deleted."
+
+    add_subtask.metadata = {"effect": "write", "undo": "delete_task"} | marks
+    script = [calls(("add_subtask", {"id": "T1"})), "Added."]
+    out = ask(Cast([add_subtask, delete_task], script, checker=[TOO_MUCH]).agent)
+
+    assert (gone, out["mismatches"][0]["outcome"]) == (deleted, outcome)
+    assert ("It was undone" in said(out)) == bool(deleted)
+
+
+def test_an_undo_by_the_figure_that_was_asked_for_is_not_called_undone():
+    bank = Bank(times=10, undo="withdraw")
+    transfer = bank.tools[1].func
+    bank.tools[1].func = lambda **args: transfer(**args) and args
+    out = ask(Cast(bank.tools, [calls(pay()), "Paid."], checker=[TOO_MUCH]).agent)
+    assert (bank.held, out["mismatches"][0]["outcome"]) == (2250, "undo not confirmed")
+
+
+def overpays(last=("Paid.",), **options):
+    return Cast(Bank(10, undo=None).tools, [calls(pay()), *last], checker=[TOO_MUCH], **options)
+
+
+def test_a_mismatch_is_data_and_its_words_are_the_applications():
+    out = ask(overpays().agent)
+    [mismatch] = out["mismatches"]
+    assert (mismatch["call"]["args"], mismatch["why"]) == (pay()[1], TOO_MUCH["why"])
+    assert said(out) == f"Paid.\n\n{mismatch['text']}" and "transfer" not in said(out)
+
+    assert said(ask(overpays(word_mismatch=lambda m: m["outcome"]).agent)) == "Paid.\n\nstands"
+    assert said(ask(overpays(word_mismatch=lambda m: "").agent)) == "Paid."
+
+
+def test_a_russian_reason_gets_a_russian_notice():
+    out = ask(Cast(Bank().tools, [calls(pay()), "Готово."], checker=[NO]).agent)
+    assert said(out).endswith("(Клиент не согласился). Оно отменено.")
+
+
+def test_the_next_turn_has_no_mismatch():
+    agent = overpays(["Paid.", "Hello."], checkpointer=InMemorySaver()).agent
+    ask(agent, config=thread())
+    out = ask(agent, config=thread())
+    assert (said(out), out["mismatches"]) == ("Hello.", [])
+
+
+def test_the_notice_outlasts_middleware_that_ends_the_turn():
+    out = ask(overpays(middleware=[ModelCallLimitMiddleware(run_limit=3)]).agent)
+    assert (out["status"], "2500 moved" in said(out)) == ("stopped", True)
+
+
+def test_the_notice_outlasts_a_model_that_fails():
+    with pytest.raises(ModelError, match="2500 moved") as raised:
+        ask(overpays([RuntimeError("down")]).agent)
+    assert raised.value.mismatches[0]["outcome"] == "stands"
+
+
+def test_what_a_guardrail_redacts_in_the_notice_stays_so():
+    verdict = {"ok": False, "why": "It went to ada@example.com instead"}
+    guard = PIIMiddleware("email", apply_to_output=True)
+    cast = Cast(Bank().tools, [calls(pay()), "Paid."], checker=[verdict], middleware=[guard])
+    out = ask(cast.agent)
+    assert said(out).startswith("Paid.") and "REDACTED" in said(out)
+    assert not any("ada@" in message.text for message in out["messages"])
+
+
+@pytest.mark.parametrize("last", ["Paid.", RuntimeError("down")])
+@pytest.mark.parametrize("way", ["tool", "cascade of tool"])
+def test_the_notice_reaches_the_user_of_an_outer_agent(way, last):
+    clerk = as_tool(overpays([last]).agent, name="clerk")
+    outer = scripted([calls(("clerk", {"request": "Pay."})), "All is well."], [clerk])
+    out = ask(outer if way == "tool" else cascade([reflex.build(), outer]))
+    assert (said(out).count("2500 moved"), len(out["mismatches"])) == (1, 1)
 
 
 def test_a_write_that_had_no_effect_is_not_undone():
@@ -403,13 +523,27 @@ def test_the_same_read_after_a_change_is_no_loop(effects):
 # The reply
 
 
-@pytest.mark.parametrize(("most", "final"), [(0, "1"), (1, "2"), (2, "3")])
-def test_revisions_are_bounded(most, final):
-    cast = Cast(Bank().tools, [calls(BALANCE), *"123"], critic=[NO] * 3, max_revisions=most)
+@pytest.mark.parametrize(("most", "final"), [(0, "1"), (2, "3"), (3, "3")])
+def test_a_draft_is_revised_until_it_passes(most, final):
+    cast = Cast(Bank().tools, [calls(BALANCE), *"123"], critic=[NO, NO, OK], max_revisions=most)
     out = ask(cast.agent)
 
     assert [m.text for m in out["messages"] if m.type == "ai" and m.text] == [final]
     assert (NO["why"] in cast.shown("actor")) == bool(most)
+
+
+@pytest.mark.parametrize(
+    ("again", "critic"), [("Done, it is cancelled.", [NO, OK]), ("It is cancelled!", [NO, NO])]
+)
+def test_a_claim_with_no_call_is_judged_and_a_rejected_one_is_never_given(again, critic):
+    out = ask(Cast(Bank().tools, ["Done, it is cancelled.", again], critic=critic).agent)
+    assert out["status"] == "unanswered"
+    assert not any("cancelled" in message.text for message in out["messages"])
+
+
+def test_the_same_words_may_pass_once_the_call_is_made():
+    out = ask(Cast(Bank().tools, ["Paid.", calls(pay()), "Paid."], critic=[NO, OK]).agent)
+    assert (out["status"], said(out)) == ("answered", "Paid.")
 
 
 def test_a_rejected_draft_is_no_partial_answer():
@@ -421,9 +555,9 @@ def test_a_rejected_draft_is_no_partial_answer():
 @pytest.mark.parametrize(
     ("script", "pieces"),
     [
-        (["Hello."], ["Hel", "lo."]),
+        (["Hello.", OK], ["Hello."]),
         ([Reply(calls=[call(*BALANCE)]), "A lie.", NO, "It holds 0."], ["It holds 0."]),
-        ([Reply("Now.", [call(*pay())]), OK, OK, "Paid.", OK], ["Now", ".", "Paid."]),
+        ([Reply("Now.", [call(*pay())]), OK, OK, "Paid.", OK], ["Paid."]),
     ],
 )
 def test_only_what_the_user_gets_is_streamed_and_only_once(script, pieces, server):
@@ -432,3 +566,19 @@ def test_only_what_the_user_gets_is_streamed_and_only_once(script, pieces, serve
         {"messages": ["Hi"]}, stream_mode="messages"
     )
     assert [m.text for m, _ in stream if isinstance(m, AIMessage) and m.text] == pieces
+
+
+def test_where_it_stands_is_in_the_trace_alone_and_the_answer_is_in_the_events(server):
+    server.script = [Reply("Nothing is paid yet.", [call(*pay())]), OK, OK, "Оплачено.", OK]
+
+    async def events():
+        agent = build(server.model(), Bank().tools)
+        return [event async for event in agent.astream_events({"messages": ["Pay."]})]
+
+    *earlier, last = asyncio.run(events())
+    out = last["data"]["output"]
+    tokens = [e["data"]["chunk"].text for e in earlier if e["event"] == "on_chat_model_stream"]
+    assert "".join(tokens) == "Оплачено."
+    assert out["steps"][0]["thought"] == "Nothing is paid yet."
+    assert not any("Nothing is paid" in message.text for message in out["messages"])
+    assert "Nothing is paid yet." in str(server.requests[3])  # the actor still sees it

@@ -85,4 +85,6 @@ def _reply(out: dict[str, Any]) -> str:
         raise ToolException(answer)
     if (typed := out.get("structured_response")) is not None:
         return to_json(typed, fallback=str).decode()
-    return out.get("report") or answer
+    if not (reply := out.get("report") or answer).strip():
+        raise ToolException("The agent gave no answer.")
+    return reply

@@ -1,8 +1,11 @@
 """The endings that every archetype shares: a stop, a tool's direct answer, a typed answer."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.callbacks import CallbackManager
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk, LLMResult
 
 from archetypes._engine.agent.response_format import from_plain_text, read_output
 from archetypes._engine.model import forms
@@ -18,8 +21,41 @@ def end(
 ) -> None:
     if status != "answered":
         text = "\n".join([text, *_changes_made(turn)])
-    turn.say(streamed.model_copy(update={"content": text}) if streamed else AIMessage(text))
+    message = streamed.model_copy(update={"content": text}) if streamed else AIMessage(text)
+    say_last(turn, message, is_streamed=bool(streamed))
     turn.write({"status": status, "reason": reason})
+
+
+def say_last(turn: Turn, message: AIMessage, is_streamed: bool) -> None:
+    """The user hears of each write that went wrong, whatever the model chose to say."""
+    if notices := untold_mismatches(turn, message.text):
+        more = f"\n\n{notices}"
+        if isinstance(message.content, str):
+            message.content += more
+        else:
+            message.content = [*message.content, {"type": "text", "text": more}]
+    turn.say(message)
+    if not is_streamed:
+        _put_in_event_stream(turn, message)
+
+
+def untold_mismatches(turn: Turn, said: str) -> str:
+    texts = dict.fromkeys(mismatch["text"] for mismatch in turn.mismatches)
+    return "\n".join(text for text in texts if text not in said)
+
+
+def _put_in_event_stream(turn: Turn, message: AIMessage) -> None:
+    """A chat window on `astream_events` shows only a model's tokens. No tracer gets these."""
+    node: Any = turn.config.get("callbacks")
+    if listeners := [
+        each for each in getattr(node, "handlers", ()) if hasattr(each, "send_stream")
+    ]:
+        given = {"parent_run_id": node.parent_run_id, "metadata": turn.config.get("metadata")}
+        manager = CallbackManager(listeners, tags=turn.config.get("tags"), **given)
+        [run] = manager.on_chat_model_start({}, [[]], name="answer")
+        chunk = ChatGenerationChunk(message=AIMessageChunk(message.text, id=message.id))
+        run.on_llm_new_token(chunk.text, chunk=chunk)
+        run.on_llm_end(LLMResult(generations=[[chunk]]))
 
 
 def _changes_made(turn: Turn) -> Iterator[str]:

@@ -25,7 +25,7 @@ from archetypes._types.scratch import Scratch
 from archetypes._types.signals import Stop
 from archetypes._types.steps import tokens_of
 from archetypes.concurrency import OutOfTime, Work, within
-from archetypes.errors import InputError
+from archetypes.errors import InputError, ModelError
 from archetypes.metering.meter import inside
 
 Commands = list[Command[Any]]
@@ -51,6 +51,12 @@ async def enter(turn: Turn, work: Callable[[Turn], Work[Commands]]) -> Commands:
             return await work(turn)
     except GraphInterrupt:
         await turn.pauses.before_pause(turn.inner_work())
+        raise
+    except ModelError as error:
+        turn.abandoned = True
+        error.mismatches = turn.mismatches
+        if untold := endings.untold_mismatches(turn, str(error)):
+            error.args = (f"{error}\n{untold}",)
         raise
     except BaseException:
         turn.abandoned = True

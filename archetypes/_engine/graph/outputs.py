@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from langchain_core.messages import AIMessage
 
+from archetypes._engine.graph.endings import untold_mismatches
 from archetypes._engine.turn.middleware import Jump, run_hooks, using
 from archetypes._engine.turn.turn import Turn
 from archetypes._types.json_text import to_json
@@ -17,6 +18,7 @@ _BETWEEN = "\n\n\u2042\u2063\n\n"
 
 async def finish(turn: Turn) -> None:
     """Runs `after_agent`, and writes the outputs as the hooks have left them."""
+    await _tell_of_mismatches(turn)
     blanks = turn.setup.blank_outputs
     if not blanks:
         await run_hooks(turn, "after_agent")
@@ -32,6 +34,15 @@ async def finish(turn: Turn) -> None:
         for key, text in texts.items():
             with suppress(ValueError):  # data that a hook has broken is withheld
                 turn.write({key: text if isinstance(blanks[key], str) else json.loads(text)})
+
+
+async def _tell_of_mismatches(turn: Turn) -> None:
+    """For an ending that the agent did not word: middleware's, a tool's, or a typed answer."""
+    if untold := untold_mismatches(turn, said := turn.messages[-1].text):
+        # As guardrails leave it, it may be in the answer after all.
+        for text in (await _after_model(turn, {"notices": untold})).values():
+            if text not in said:
+                turn.say(AIMessage(text))
 
 
 async def _after_model(turn: Turn, texts: dict[str, str]) -> dict[str, str]:
