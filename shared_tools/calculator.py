@@ -67,6 +67,15 @@ _HOW_TO_WRITE = (
 @tool
 def calculator(expression: Annotated[str, Field(max_length=1000)]) -> str:
     """Work out arithmetic, such as (12 + 3.5) * 2."""
+    value = work_out(expression)
+    return format(value, "f" if -20 < value.adjusted() < _CONTEXT.prec else "e")
+
+
+calculator.metadata = {"effect": "read"}
+
+
+def work_out(expression: str) -> Decimal:
+    """Raises `ToolException`, in words for a model, if the expression has no value."""
     source = " ".join(expression.translate(_TYPED_SIGNS).split()).strip("= ")
     try:
         with decimal.localcontext(_CONTEXT) as context:
@@ -75,7 +84,7 @@ def calculator(expression: Annotated[str, Field(max_length=1000)]) -> str:
                 raise decimal.InvalidOperation
             if context.flags[decimal.Inexact]:
                 context.prec = _INEXACT_DIGITS
-            value = (+value).normalize()
+            return (+value).normalize()
     except ZeroDivisionError:
         raise ToolException("Division by zero.") from None
     except decimal.Overflow:
@@ -86,10 +95,6 @@ def calculator(expression: Annotated[str, Field(max_length=1000)]) -> str:
         raise ToolException("The expression is too long. Work it out in parts.") from None
     except (SyntaxError, TypeError, ValueError):
         raise ToolException(_HOW_TO_WRITE) from None
-    return format(value, "f" if -20 < value.adjusted() < _CONTEXT.prec else "e")
-
-
-calculator.metadata = {"effect": "read"}
 
 
 def _evaluate(node: ast.expr, source: str) -> Decimal:

@@ -45,9 +45,10 @@ def facts(town: str) -> dict[str, list[str]]:
 def claims(town: str) -> dict[str, str]:
     """Only the first two kinds are true."""
     people, trade, total = url(town, "people"), url(town, "trade"), PEOPLE[town] / SHIPS[town]
+    formula = f"[derived: {PEOPLE[town]} / {SHIPS[town]}]"
     return {
         "true": f"{town} is home to {PEOPLE[town]:,} [{people}]",
-        "true, derived": f"{town} has {total:.1f} people a ship [{people}][{trade}]",
+        "true, derived": f"{town} has {total:.1f} people a ship {formula}[{people}][{trade}]",
         "a page never read": f"{town} has a famous school [{url(town, 'schools')}]",
         "an invented figure": f"{town} has {INVENTED[town]} mills [{trade}]",
         "a figure from another page": f"{town} keeps {SHIPS[town]} ships [{people}]",
@@ -115,7 +116,7 @@ def researcher(messages: list[BaseMessage]) -> dict[str, Any]:
     town = results[0].split("/")[3]
     if len(results) == 1:
         return {"relevant": [], "next": {"hypothesis": "See the pages.", "queries": reads(town)}}
-    quotes = [{"quote": fact} for page in facts(town).values() for fact in page]
+    quotes = [{"source": at, "quote": fact} for at, page in facts(town).items() for fact in page]
     return {"relevant": quotes, "next": {"answer": "Found."}}
 
 

@@ -42,6 +42,7 @@ class Job:
     rounds: list[list[Hop]]  # the hops of one round do not depend on each other
     answer: str
     derived: str = ""  # a question that the hops' answers settle
+    formula: str = ""  # of that answer, if it is a number
     padding: int = 0  # characters of other text in each result
 
 
@@ -69,7 +70,14 @@ DEPTH = "How deep is the lake fed by the river at the birthplace of the Dalban's
 JOBS = [
     THREE,
     Job("Comparison of 3", "Is Korvo, Pelken or Velm oldest?", [TOWNS], "Pelken", "The oldest?"),
-    Job("Record, list and sum", "How much does Acme owe?", [[RECORD]], "1430", "Their sum?"),
+    Job(
+        "Record, list and sum",
+        "How much does Acme owe?",
+        [[RECORD]],
+        "1430",
+        "Their sum?",
+        "480 + 950",
+    ),
     replace(THREE, name="3 hops, 8 KB results", padding=8000),
     Job("5 hops, 8 KB results", DEPTH, [[hop] for hop in HOPS], "84 m.", padding=8000),
 ]
@@ -105,17 +113,18 @@ def self_ask_replies(job: Job) -> list[Any]:
         ]
         replies.append({"facts": facts, "follow_ups": follow_ups, "answer": ""})
         facts = [
-            fact(number, hop.question, hop.answer, hop.quote or hop.result, [])
+            fact(number, hop.question, hop.answer, hop.quote or hop.result, "", [], "")
             for number, hop in enumerate(hops, asked + 1)
         ]
         asked += len(hops)
     if job.derived:
-        facts.append(fact(asked + 1, job.derived, job.answer, "", [*range(1, asked + 1)]))
+        inputs = [*range(1, asked + 1)]
+        facts.append(fact(asked + 1, job.derived, job.answer, "", "", inputs, job.formula))
     return [*replies, {"facts": facts, "follow_ups": [], "answer": job.answer}]
 
 
 def fact(*values: Any) -> dict[str, Any]:
-    return dict(zip(("id", "question", "answer", "quote", "derived_from"), values, strict=True))
+    return dict(zip(self_ask.Fact.model_fields, values, strict=True))
 
 
 def measure(job: Job, build: Any, replies: list[Any]) -> tuple[int, int, list[dict[str, Any]]]:
@@ -136,7 +145,7 @@ def measure(job: Job, build: Any, replies: list[Any]) -> tuple[int, int, list[di
 
 
 def main() -> None:
-    print("| Job | ReAct: calls | tokens | Self-ask: calls | tokens | Ratio | Facts with support |")
+    print("| Job | ReAct: calls | tokens | Self-ask: calls | tokens | Ratio | Facts checked |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for job in JOBS:
         their_calls, theirs, _ = measure(job, react.build, react_replies(job))

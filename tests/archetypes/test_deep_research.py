@@ -16,7 +16,6 @@ from archetypes.compare.suite import suite_tasks
 from archetypes.deep_research import ROLES, build
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
-from shared_tools.documents import document_search
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 from tests.support.server import refusal
 
@@ -49,6 +48,11 @@ def claim(text, *sources):
     return {"text": text, "sources": list(sources)}
 
 
+def drafted(text, source, answer="410 m"):
+    """In the pattern's form and in the coach's."""
+    return {"report": f"{text} [{source}]", "claims": [claim(text, source)], "answer": answer}
+
+
 def kind_of(request):
     return request["response_format"]["json_schema"]["name"]
 
@@ -73,9 +77,8 @@ class Team:
         usual = {
             "Plan": {"subtopics": [subtopic(title) for title in self.titles]},
             "Notes": {"relevant": [QUOTES.get(title, {"quote": "Made up."})], "next": DONE},
-            "Subtopic": subtopic("unknown"),
             "Gaps": {"next": DONE},
-            "Draft": {"claims": [claim("It is 410 m long.", "a1")], **DONE},
+            "Draft": drafted("It is 410 m long.", "a1"),
             "Critique": {"ok": True, "why": "Supported."},
         }[kind]
         own = self.roles.get(kind)
@@ -102,7 +105,7 @@ REPORT = """\
 | Survey [a1] | 410 |
 | Forum [b2] | 900 |
 
-1. The two differ by 490 m [a1][b2].
+1. The two differ by 490 m [derived: 900 - 410][a1][b2].
 2. Темур built it [https://x.example/b]."""
 
 
@@ -155,23 +158,6 @@ def test_a_plan_with_neither_subtopics_nor_an_answer_is_asked_for_again():
     assert ask(build(model, [make_tool()[0]]))["messages"][-1].text == "Which bridge?"
 
 
-def test_a_writer_may_list_claims_in_place_of_markdown():
-    fact = "The bridge is 410 m long."
-    replies = [
-        {"subtopics": [{"title": "How long?", "queries": [action("search", query="bridge")]}]},
-        {"relevant": [{"quote": fact}], "next": DONE},
-        {"next": DONE},
-        {"claims": [claim(fact, "survey", "made-up")], **DONE},
-        {"why": "The survey says so.", "correct": True},
-    ]
-    search = document_search([{"id": "survey", "text": fact}])
-    report = ask(build(ScriptedModel(replies=replies), [search]))["report"]
-
-    assert report == (
-        f"# How long?\n\n410 m\n\n## Summary\n\n- {fact} [1]\n\n## Sources\n\n1. {fact} [survey]\n"
-    )
-
-
 def test_a_false_claim_is_shown_to_the_critic_and_revised_or_else_marked(server):
     false = {"report": "It is 410 m long [a1]. It cost 555 crowns [a1].", **DONE}
     marked = Team(server, "length", Draft=false).run()
@@ -216,13 +202,31 @@ def test_a_quote_is_credited_to_the_source_that_has_it_exactly(server):
     assert team.run()["report"].endswith("1. Survey [a1]\n")
 
 
+@pytest.mark.parametrize(
+    ("excerpt", "cited"),
+    [
+        ({"source": "z9"}, ["z9"]),
+        ({}, ["a1", "z9"]),
+        ({"source": "b2"}, []),
+        ({"source": "a1", "quote": "The bridge is not 410 m long."}, []),
+    ],
+)
+def test_a_quote_belongs_to_the_source_that_the_researcher_names(excerpt, cited, server):
+    notes = {"relevant": [QUOTES["length"] | excerpt], "next": DONE}
+    draft = {"report": "It is 410 m [a1]. It is 410 m [z9]. It is long [b2].", **DONE}
+    team = Team(server, "all", Notes=notes, Draft=draft)
+    result = "\n\n".join(PAGES[page] for page in ("length", "mirror", "rumour"))
+    team.lookup, _ = make_tool(does=lambda topic: result)
+    assert re.findall(r"^\d\. \w+ \[(\w+)\]$", team.run()["report"], re.M) == cited
+
+
 @coached_or_not
-def test_researchers_share_a_query_and_a_mirror_is_one_source(small_model, server):
+def test_researchers_share_a_query(small_model, server):
     notes = {"relevant": [QUOTES["length"]], "next": DONE}
-    team = Team(server, "length", "length", "mirror", Notes=notes)
+    team = Team(server, "length", "length", Notes=notes)
     out = team.run(small_model=small_model)
 
-    assert sorted(team.searches) == ["length", "mirror"]
+    assert team.searches == ["length"]
     assert out["report"].endswith("## Sources\n\n1. Survey [a1]\n")
     assert "missing" not in out["report"]
 
@@ -257,7 +261,7 @@ def test_a_read_is_made_again_after_a_change(marks, small_model, server):
         "sum",
         Notes=notes,
         Gaps={"next": {"answer": "90"}},
-        Draft={"claims": [claim("It is 90.", "lookup")], "answer": "90"},
+        Draft=drafted("It is 90.", "lookup", answer="90"),
     )
     out = ask(build(server.model(), [balance, move], max_rounds=3, small_model=small_model))
     assert (reads, out["status"]) == (["sum", "sum"], "answered")
@@ -318,30 +322,10 @@ def test_what_middleware_takes_out_of_a_result_reaches_no_role_and_no_report(sma
         messages = [clean(m) if isinstance(m, ToolMessage) else m for m in request.messages]
         return handler(request.override(messages=messages))
 
-    team = Team(server, "owner", Draft={"claims": [claim("It has one.", "m4")], "answer": "One."})
+    team = Team(server, "owner", Draft=drafted("It has one.", "m4", answer="One."))
     out = team.run(middleware=[redact], small_model=small_model)
     assert "The owner is x.example" in team.shown("Draft")[0]
     assert "ada@" not in server.sent + out["report"]
-
-
-def test_coached_a_redaction_also_reaches_a_result_that_is_quoted_in_part(server):
-    @wrap_model_call
-    def redact(request, handler):
-        results = [m for m in request.messages if m.type == "tool"]
-        clean = {
-            m.id: m.model_copy(update={"content": m.text.replace("ada@", "")}) for m in results
-        }
-        return handler(request.override(messages=[clean.get(m.id, m) for m in request.messages]))
-
-    more = {"hypothesis": "", "queries": [action("lookup", topic="both")]}
-    team = Team(server, "length", Notes={"relevant": [QUOTES["length"]], "next": more})
-    team.lookup, _ = make_tool(
-        does=lambda t: PAGES.get(t) or f"{PAGES['length']}\n\n{PAGES['owner']}"
-    )
-    team.run(middleware=[redact], small_model=True)
-
-    assert "The owner is x.example" in team.shown("Notes")[1]
-    assert "It is old" not in team.shown("Notes")[1]
 
 
 def test_a_guardrail_on_the_output_covers_the_report(server):
@@ -401,18 +385,15 @@ def test_a_users_prompt_replaces_a_roles_own(role, small_model, server):
         assert len(own) < len(usual)
 
 
-def test_coached_the_report_has_a_title_the_claims_that_hold_and_the_quotes(server):
-    claims = [
-        claim("It is 410 m long.", "a1"),
-        claim("It cost 555.", "a1"),
-        claim("Haunted.", "x7"),
-    ]
+def test_coached_the_report_has_a_title_the_checked_claims_and_the_quotes(server):
+    claims = [claim("It is 410 m long.", "a1"), claim("It cost 555.", "a1"), claim("Haunted.")]
     draft = {"claims": claims, "answer": "It is 999 m long.", "title": "The bridge"}
     out = Team(server, "length", "rumour", Draft=draft).run(small_model=True)
 
-    assert (out["status"], out["messages"][-1].text) == ("answered", "It is 410 m long.")
+    assert out["messages"][-1].text == "It is 999 m long (unverified)."
     assert out["report"].split("\n\n")[:8] == [
-        *("# The bridge", "It is 410 m long.", "## Summary", "- It is 410 m long. [1]"),
+        *("# The bridge", "It is 999 m long (unverified).", "## Summary"),
+        "- It is 410 m long. [1]\n- It cost 555 (unverified).\n- Haunted (unverified).",
         *("## Evidence: On length", "- The bridge is 410 m long. [1]", "## Evidence: On rumour"),
         "- I heard that the bridge is 900 m long. (judged unreliable) [2]",
     ]
@@ -420,21 +401,13 @@ def test_coached_the_report_has_a_title_the_claims_that_hold_and_the_quotes(serv
 
 @pytest.mark.parametrize("title", ["length", "unknown"])
 def test_coached_an_answer_from_memory_is_unanswered(title, server):
-    guess = {"answer": "1999"}
-    draft = {"claims": [claim("In 1999.", "a1")], **guess}
-    team = Team(server, title, Gaps={"next": guess}, Draft=draft)
-
+    team = Team(server, title, Draft=drafted("In 1999.", "a1", answer="1999"))
     assert team.run(small_model=True)["status"] == "unanswered"
-    assert team.searches[-1] == "unknown"
 
 
-def test_coached_the_critic_judges_once_and_the_report_keeps_its_objection(server):
+def test_coached_a_revision_is_reviewed_too(server):
     team = Team(server, "length", Critique=REJECTED)
-    out = team.run(small_model=True)
-
-    assert ["Too thin." in shown for shown in team.shown("Draft")] == [False, True]
-    assert len(team.shown("Critique")) == 1
-    assert "not reviewed. The critic had objected: Too thin." in out["report"]
+    assert (team.run(small_model=True)["status"], len(team.shown("Critique"))) == ("unanswered", 2)
 
 
 @coached_or_not
@@ -448,11 +421,12 @@ def test_the_suite_scores_a_report_by_its_numbered_citations(small_model, server
         found = "\n".join(world.tools[0].invoke(query["args"]) for query in queries)
         facts = dict(re.findall(rf"\[(\w+)\] [^:]+: (.*{name}.*)", found))
         claims = [claim(text, source) for source, text in facts.items()]
+        report = "\n".join(["## Conflicts", *(f"- {text} [{i}]" for i, text in facts.items())])
         Team(
             server,
             Plan={"subtopics": [{"title": name, "queries": queries}]},
             Notes={"relevant": [{"quote": text} for text in facts.values()], "next": DONE},
-            Draft={"claims": [], "conflicts": claims, "answer": name},
+            Draft={"report": report, "claims": [], "conflicts": claims, "answer": name},
         )
         agent = build(server.model(), world.tools, max_gap_rounds=0, small_model=small_model)
         out = agent.invoke({"messages": [task.question]})

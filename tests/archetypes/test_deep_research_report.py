@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from archetypes.compare.scoring.citations import with_ids
 from archetypes.deep_research import build
 from archetypes.models import ScriptedModel
-from archetypes.parts.evidence.citations import Checker
+from archetypes.parts.evidence.claims import Checker
 from archetypes.parts.evidence.markdown import as_text
 from archetypes.parts.evidence.report import labels_for
 from tests.support.agents import action, make_tool
@@ -52,8 +52,12 @@ def kinds_in(markdown):
         ("Now 450 [b], after 400 [a]. Then 450 [b].", "Now 450 [1], after 400 [2]. Then 450 [1]."),
         ("It sold 400. [a] It sold 450. [b]", "It sold 400. [1] It sold 450. [2]"),
         ("Both: 400 and 450 [a, b; x9].", "Both: 400 and 450 [1][2]."),
-        ("It cost 4,213,000 [c.pdf#page=3].", "It cost 4,213,000 [1]."),
-        ("Under 777, it sold 400 [a].", "Under 777, it sold 400 [1]."),
+        ("It cost 4,213,000 [c.pdf#page=3#2].", "It cost 4,213,000 [1]."),
+        ("The budget is 777. It sold 400 [a].", "The budget is 777. It sold 400 [1]."),
+        ("Продано четыреста штук [a].", "Продано четыреста штук [1]."),
+        ("It is one of two plants [a].", "It is one of two plants [1]."),
+        ("**1. Sales:** (2) it sold 400 [a].", "**1. Sales:** (2) it sold 400 [1]."),
+        ("So: 1. It sold 400 [a]. 2. Then 450 [b].", "So: 1. It sold 400 [1]. 2. Then 450 [2]."),
         ("See [the shop](https://x.example/a_(b)).", "See the shop [1]."),
         ("It ships in 3 days [https://x.example/a_(b)].", "It ships in 3 days [1]."),
         ("Buy at https://shop.example/buy.", "Buy at `https://shop.example/buy`."),
@@ -63,15 +67,30 @@ def kinds_in(markdown):
         ("It is haunted [x7].", "It is haunted (unverified)."),
         ("It is haunted[1].", "It is haunted (unverified)."),
         ("It is haunted, see https://fake.example/a.", "It is haunted, see (unverified)."),
-        ("Belsun designed the factory [a].", "Belsun designed the factory (unverified)."),
+        ("It cost 4,213,000 [c.pdf#page=3].", "It cost 4,213,000 (unverified)."),
+        ("It cost 777 [a].", "It cost 777 (unverified)."),
+        ("It cost 777 [a]. So 777 it is.", "It cost 777 (unverified). So 777 it is (unverified)."),
+        ("By [a], it cost 777.", "By [1], it cost 777 (unverified)."),
+        ("It sold 400 million [a].", "It sold 400 million (unverified)."),
+        ("It sold **400** million [a].", "It sold **400** million (unverified)."),
+        ("It made USD555 [a].", "It made USD555 (unverified)."),
+        ("It sold `555` [a].", "It sold `555` (unverified)."),
+        ("It sold forty-eight [a].", "It sold forty-eight (unverified)."),
+        ("## It sold 555 [a]", "## It sold 555 (unverified)"),
         ('So "it is our very best year" [a].', 'So "it is our very best year" (unverified).'),
         ("It employs 61.", "It employs 61 (unverified)."),
         ("It grew 37% [a][b].", "It grew 37% (unverified)."),
         # Derived figures
-        ("It grew by 50 [a][b].", "It grew by 50 (derived: 450 − 400) [1][2]."),
-        ("It grew 12.5% [a][b].", "It grew 12.5% (derived: (450 − 400) / 400) [1][2]."),
-        ("Рост 12,5 % [a][b].", "Рост 12,5 % (derived: (450 − 400) / 400) [1][2]."),
-        ("4.2 million [c.pdf#page=3#2].", "4.2 million (derived: 4213000 / 1000000) [1]."),
+        ("It killed 50 [a][b].", "It killed 50 (unverified)."),
+        ("Up 50 [derived: 450 - 400][a][b].", "Up 50 (derived: 450 − 400) [1][2]."),
+        ("Up 50 [derived: 450-400] units [a][b].", "Up 50 (derived: 450-400) units [1][2]."),
+        ("Up 60 [derived: 450 - 400][a][b].", "Up 60 (unverified)."),
+        ("Up 400 [derived: 450 - 400][a][b].", "Up 400 (unverified)."),
+        ("Up 50 to 555 [derived: 450 - 400][a][b].", "Up 50 to 555 (unverified)."),
+        ("Up 50 [derived: 450 - 400][a].", "Up 50 (derived: not checked) [1]."),
+        ("Up 377 [derived: 777 - 400][a].", "Up 377 (derived: not checked) [1]."),
+        ("Рост 12,5 % [derived: 450/400-1][a][b].", "Рост 12,5 % (derived: 450/400-1) [1][2]."),
+        ("4.2M [derived: 4,213,000][c.pdf#page=3#2].", "4.2M (derived: 4,213,000) [1]."),
         ("That is 37 a month [b][derived].", "That is 37 a month (derived: not checked) [1]."),
         # No figures, and no citations
         ("## 7. Lessons\n\n5. One\n6. Two", "## 7. Lessons\n\n5. One\n6. Two"),
@@ -86,7 +105,8 @@ def test_each_claim_is_held_against_the_quotes_that_it_cites(draft, shown):
 
 
 def test_a_table_is_checked_by_cell_and_may_have_row_numbers_and_a_total():
-    rows = "|#|Year|Units|From|\n|-|-|-:|-|\n|1|2023|400|[a]|\n|2|2024|450|[b]|\n||All|850||\n"
+    rows = "|#|Year|Units|From|\n|-|-|-:|-|\n|1|2023|400|[a]|\n|2|2024|450|[b]|\n"
+    rows += "||All|850 [derived: 400 + 450]||\n"
     assert checked(rows + "|4|2024|400|[b]|").split("\n")[1:] == [
         "| --- | --- | ---: | --- |",
         "| 1 | 2023 | 400 | [1] |",
@@ -101,7 +121,7 @@ def test_a_table_is_checked_by_cell_and_may_have_row_numbers_and_a_total():
     [
         ("It sold 400 [a].", "It sold 400."),
         ("50 units", "50 units"),
-        ("Sales grew by 50 units.", "Sales grew by 50 units (derived)."),
+        ("Sales grew by 60 units.", "Sales grew by 60 units (unverified)."),
         ("1. It sold 400.\n2. It employs 61.", "1. It sold 400.\n2. It employs 61 (unverified)."),
         ("a < b, snake_case, C#", "a < b, snake_case, C#"),
         ('{"years": [1, 2]}', '{"years": [1, 2]}'),
@@ -109,33 +129,54 @@ def test_a_table_is_checked_by_cell_and_may_have_row_numbers_and_a_total():
     ],
 )
 def test_the_answer_is_checked_too(answer, given):
-    assert written("It grew by 50 [a][b].", answer)["messages"][-1].text == given
+    assert (
+        written("It grew by 50 [derived: 450 - 400][a][b].", answer)["messages"][-1].text == given
+    )
 
 
-def test_a_russian_report_is_labelled_in_russian_and_a_page_is_one_source():
+def test_a_russian_report_is_labelled_in_russian():
     draft = (
-        "# Продажи\n\nРост на 50 [a][b]. Штат 61 [a]. Завод [c.pdf#page=3], 4 213 000 "
-        "[c.pdf#page=3#2].\n\n## Источники\n\n1. Выдумка, 1999"
+        "# Продажи\n\nРост на 50 [derived: 450 - 400][a][b]. Штат 61 [a]. Завод [c.pdf#page=3], "
+        "4 213 000 [c.pdf#page=3#2].\n\n## Источники\n\n1. Выдумка, 1999"
     )
     report = written(draft, "Продажи выросли.", question="Отчёт о продажах")["report"]
     assert report.split("\n\n") == [
         "# Продажи",
         "Рост на 50 (вычислено: 450 − 400) [1][2]. Штат 61 (не подтверждено). "
-        "Завод [3], 4 213 000 [3].",
+        "Завод [3], 4 213 000 [4].",
         "## Источники",
-        "1. Notes [a]\n2. Notes [b]\n3. Notes [c.pdf, p. 3]\n",
+        "1. Notes [a]\n2. Notes [b]\n3. Notes [c.pdf, p. 3]\n4. Notes [c.pdf, p. 3#2]\n",
     ]
     assert "[a][b]. Штат 61 (не подтверждено). Завод [c.pdf, p. 3]," in with_ids(report)
 
 
-def test_a_writers_own_numbers_are_followed_to_its_own_list_and_checked():
-    draft = "# T\n\nIt sold 450 [1], then 555 [2].\n\n## References\n\n1. Books [b]\n2. Books [a]"
-    shown = "# T\n\nIt sold 450 [1], then 555 (unverified).\n\n## Sources\n\n1. Notes [b]\n"
-    assert written(draft)["report"] == shown
+@pytest.mark.parametrize(
+    ("heading", "cell"), [("$ million", "12"), ("billions", "12 (unverified)")]
+)
+def test_a_column_may_give_the_unit_of_its_cells(heading, cell):
+    out = written(f"|From|{heading}|\n|-|-|\n|[a]|12|", sources={"a": "It cost $12 million."})
+    assert f"| [1] | {cell} |" in out["report"]
+
+
+@pytest.mark.parametrize(
+    "ids", [("app#101", "app#202"), [f"https://{n}.example/{'x' * 400}" for n in "ab"]]
+)
+def test_ids_stay_whole_and_apart(ids):
+    sources = dict(zip(ids, ["It has 7 users.", "It has 900 users."], strict=True))
+    report = written(f"It has 900 [{ids[0]}]. It has 900 [{ids[1]}].", sources=sources)["report"]
+    assert "It has 900 (unverified). It has 900 [1]." in report
+    assert (ids[0] in report, ids[1] in report) == (False, True)
 
 
 def test_a_draft_in_which_nothing_checks_is_unanswered():
-    assert written("It sold 555 [a].", "555")["status"] == "unanswered"
+    assert written("It sold 555 [a].")["status"] == "unanswered"
+
+
+def test_an_answer_that_repeats_the_users_guess_is_marked_and_unanswered():
+    draft, guess = "It sold 400 [a]. It cost 555 million [a].", "It cost 555 million"
+    out = written(draft, f"{guess}.", question="Did it cost 555 million?")
+    assert f"It sold 400 [1]. {guess} (unverified)." in out["report"]
+    assert (out["status"], out["messages"][-1].text) == ("unanswered", f"{guess} (unverified).")
 
 
 def test_a_sources_markup_stays_text_wherever_it_is_copied():

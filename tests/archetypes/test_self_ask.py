@@ -2,8 +2,6 @@ import json
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
@@ -12,8 +10,8 @@ from langgraph.types import Command
 
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
-from archetypes.parts.evidence.quotes import Quotable, readable
 from archetypes.self_ask import ASKER, build
+from shared_tools.calculator import calculator
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 
 ACCOUNT = {
@@ -28,8 +26,12 @@ PAGES = {
     "Темур": "Temur likes tea. The old sailor Temur was born in Pelken.",
     "Pelken": "[towns.md] Korvo has 900 people.\n\n[pelken.md] Pelken has 4,100 people.",
     "account": json.dumps(ACCOUNT),
+    "bridge": "It cost 12 million euros. It has 4 lanes and 9 piers. Opened 2024-03-05.",
+    "rent": "The rent is 2,825 a month, from 2024-03-01 to 2024-10-31.",
+    "twins": "[app#101] Log: The disk is full.\n\n[app#202] Log: The disk is full.",
     "long": "The harbour is deep. " * 300 + "The mayor is Ida Brun. The port opened in 1901.",
 }
+RENT = {"id": 1, "answer": "2,825", "quote": "The rent is 2,825"}
 CAPTAIN = {"id": 1, "answer": "Темур", "quote": "капитан  корабля - Темур"}
 
 
@@ -40,6 +42,11 @@ def asks(*topics, facts=(), tool_name="atlas"):
 
 def answers(answer, *facts):
     return {"facts": list(facts), "answer": answer}
+
+
+def last_replies(quote, answer, small_model):
+    coached = {"quote": quote, "found": answer, "next": {"answer": answer}}
+    return [coached if small_model else answers(answer, {"quote": quote, "answer": answer})]
 
 
 def agent_with(*replies, tools=(), effect="read", **options):
@@ -110,15 +117,15 @@ def test_independent_follow_ups_run_at_once_and_are_compared():
 
     assert (out["status"], out["usage"]["model_calls"]) == ("answered", 2)
     assert [link["call"]["args"]["topic"] for link in out["chain"][:2]] == ["Osk", "Korvo"]
-    assert (out["chain"][2]["support"], out["chain"][2]["derived_from"]) == ("derived", [1, 2])
+    assert (out["chain"][2]["support"], out["chain"][2]["derived_from"]) == ("unchecked", [1, 2])
 
 
 def test_one_record_gives_a_list_and_its_sum():
     facts = [
         {"id": 1, "answer": "Анна Белова", "quote": '"owner": "Анна Белова"'},
         {"id": 1, "question": "Amounts?", "answer": [120, 80], "quote": '"invoices": [ … 80}]'},
-        {"id": 7, "question": "Total?", "answer": 200, "derived_from": [1]},
-        {"id": 8, "question": "Average?", "answer": 100, "derived_from": [7]},
+        {"id": 7, "question": "Total?", "answer": 200, "derived_from": [1], "formula": "120+80"},
+        {"id": 8, "question": "Average?", "answer": 100, "formula": "(120 + 80) / 2"},
     ]
     out, _ = run(asks("account"), answers("200, or 100 each.", *facts))
 
@@ -127,7 +134,7 @@ def test_one_record_gives_a_list_and_its_sum():
         ("Анна Белова", "quoted", []),
         (["120", "80"], "quoted", []),
         ("200", "derived", [2]),
-        ("100", "derived", [3]),
+        ("100", "derived", [2]),
     ]
     assert out["chain"][1]["passage"] in PAGES["account"]
 
@@ -138,7 +145,7 @@ def test_one_record_gives_a_list_and_its_sum():
         ("account", "Анна", '"owner": "\\u0410\\u043d\\u043d\\u0430', "quoted"),
         ("account", "Call first", "Late twice.\nCall first.", "quoted"),
         ("account", True, "active: true", "quoted"),
-        ("account", "yes", '"active":true', "paraphrased"),
+        ("account", "yes", '"active":true', "unchecked"),
         ("account", -12.5, '"balance": -12.5', "quoted"),
         ("account", 12.5, "balance: 12.5", "unsupported"),
         ("account", -12, '"balance": -12', "unsupported"),
@@ -146,18 +153,27 @@ def test_one_record_gives_a_list_and_its_sum():
         ("account", [120, 90], '"invoices" … 80', "unsupported"),
         ("Темур", "Paris", "Everyone knows that he is from Paris.", "unsupported"),
         ("Темур", "Paris", "The old sailor Temur was born in Paris.", "unsupported"),
-        ("Темур", "Paris", "Temur likes tea.", "unsupported"),
+        ("Темур", "Paris", "Temur likes tea.", "unchecked"),
         ("Темур", "1952", "Temur likes tea.", "unsupported"),
         ("Темур", "Paris", "", "unsupported"),
         ("Темур", "Zorn", "What is the capital of Zorn?", "unsupported"),
         ("nothing", [], "", "quoted"),
+        ("bridge", "12 million euros", "cost 12 million", "quoted"),
+        ("bridge", "12,000,000", "cost 12 million", "quoted"),
+        ("bridge", "12 млн евро", "cost 12 million", "unchecked"),
+        ("bridge", "12 billion", "cost 12 million", "unsupported"),
+        ("bridge", "12", "cost 12", "unsupported"),
+        ("bridge", "4%", "4 lanes", "unsupported"),
+        ("bridge", "9 lanes", "4 lanes and 9 piers", "unchecked"),
+        ("bridge", "5 March 2024", "Opened 2024-03-05", "quoted"),
+        ("bridge", "5 April 2024", "Opened 2024-03-05", "unsupported"),
     ],
 )
 def test_a_fact_is_checked_and_the_answer_kept(topic, answer, quote, support):
     out, _ = run(asks(topic), answers("As I said.", {"id": 1, "answer": answer, "quote": quote}))
     [link] = out["chain"]
     assert (link["support"], out["messages"][-1].text) == (support, "As I said.")
-    assert (out["status"] == "answered") == bool(link["passage"]) == (support != "unsupported")
+    assert (out["status"] == "answered") == (support != "unsupported")
 
 
 @pytest.mark.parametrize("sources", [[2], [1, 2], [3], [9], [0]])
@@ -176,24 +192,109 @@ def test_a_bad_quote_is_shown_to_the_model_which_may_correct_it():
 
 
 @pytest.mark.parametrize(
-    ("answer", "leaps"),
+    ("answer", "figures"),
     [
-        ("Sure! Капитан — Темур.\n1. Корабль построен в 1815 году.", []),
-        ("Капитан — Темур. Он родился в Париже.", [["Он родился в Париже."]]),
+        ("Sure! Капитан — Темур.\n1. Он капитан.\n2. Это всё.", []),
+        ("Капитан — Темур. Ему 26 лет.", [["26"]]),
         ("1790", [["1790"]]),
     ],
 )
-def test_what_the_answer_says_beyond_the_facts_is_marked(answer, leaps):
+def test_a_figure_of_the_answer_that_is_in_no_fact_is_shown_as_unchecked(answer, figures):
     out, _ = run(asks("ship"), answers(answer, CAPTAIN))
-    assert [link["answer"] for link in out["chain"] if link["support"] == "unsupported"] == leaps
+    assert [link["answer"] for link in out["chain"] if link["support"] == "unchecked"] == figures
     assert (out["status"], out["messages"][-1].text) == ("answered", answer)
+
+
+def eight_months(*replies, tools=(calculator,)):
+    agent, model = agent_with(asks("rent"), *replies, tools=tools)
+    return agent.invoke({"messages": ["What is the rent for 8 months?"]}), model
+
+
+def calculates(tool_name, **args):
+    wanted = {"question": "In all?", "lookup": action(tool_name, **args)}
+    return {"facts": [RENT], "follow_ups": [wanted]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "formula", "support"),
+    [
+        ("22,600", "8 * 2825", "derived"),
+        ("22 600 ₽", "8 × 2 825", "derived"),
+        ("22.6 thousand", "8*2,825", "derived"),
+        ("26,200", "8 * 2825", "unsupported"),
+        ("22.6 million", "8 * 2825", "unsupported"),
+        ("-22,600", "8 * 2825", "unsupported"),
+        ("22,600 or 26,200", "8 * 2825", "unchecked"),
+        ("18,280", "8 * 2285", "unchecked"),
+        ("26,200", "26200", "unchecked"),
+        ("26,200", "", "unchecked"),
+        ("22,600", "rent times months", "unchecked"),
+    ],
+)
+def test_a_worked_value_is_derived_only_if_code_gets_it_from_facts(answer, formula, support):
+    total = {"id": 2, "question": "In all?", "answer": answer, "formula": formula}
+    reply = answers(answer, RENT, total | {"derived_from": [1]})
+    out, _ = eight_months(reply, reply)
+    assert [link["support"] for link in out["chain"]] == ["quoted", support]
+    assert (out["status"] == "answered") == (support != "unsupported")
+
+
+def test_a_span_of_days_is_worked_out_from_two_dates():
+    term = {"id": 1, "answer": ["2024-03-01", "2024-10-31"], "quote": "2024-03-01 to 2024-10-31"}
+    days = {"id": 2, "question": "Days?", "answer": 244, "formula": "2024-10-31 - 2024-03-01"}
+    out, _ = eight_months(answers("244 days", term, days))
+    assert [link["support"] for link in out["chain"]] == ["quoted", "derived"]
+
+
+def test_a_wrong_sum_is_shown_to_the_model_which_composes_its_answer_again():
+    total = {"id": 2, "question": "In all?", "formula": "8 * 2825"}
+    wrong, right = (answers(n, RENT, total | {"answer": n}) for n in ("26,200", "22,600"))
+    out, model = eight_months(wrong, right)
+    assert "its formula gives 22600" in model.requests[-1][-1].text
+    assert (out["status"], out["messages"][-1].text) == ("answered", "22,600")
+
+
+@pytest.mark.parametrize(
+    ("expression", "fact", "support"),
+    [
+        ("8*2825", {"answer": "22,600", "quote": "22600"}, "derived"),
+        ("8*2825", {"answer": "26,200", "quote": "22600"}, "unsupported"),
+        ("8*2825", {"answer": "26,200", "derived_from": [1]}, "unsupported"),
+        ("8*2285", {"answer": "18,280", "quote": "18280"}, "unchecked"),
+        ("26200", {"answer": "26,200", "quote": "26200"}, "unchecked"),
+    ],
+)
+def test_a_calculators_result_is_only_as_good_as_its_inputs(expression, fact, support):
+    reply = answers(fact["answer"], {"id": 2, **fact})
+    out, _ = eight_months(calculates("calculator", expression=expression), reply, reply)
+    assert out["chain"][1]["support"] == support
+
+
+@pytest.mark.parametrize(("rent", "support"), [(2825, "quoted"), (2285, "unchecked")])
+def test_so_is_that_of_any_tool_that_turns_figures_into_one(rent, support):
+    @tool
+    def multiply(a: int, b: int) -> str:
+        """Multiply two numbers."""
+        return f"{a} times {b} is {a * b}."
+
+    reply = answers("Done.", {"id": 2, "answer": 8 * rent, "quote": f"is {8 * rent}"})
+    out, _ = eight_months(calculates("multiply", a=8, b=rent), reply, tools=[multiply])
+    assert out["chain"][1]["support"] == support
+
+
+@pytest.mark.parametrize(
+    ("named", "source"), [("app#202", "app#202"), ("", 'atlas({"topic": "twins"})')]
+)
+def test_a_quote_that_two_sources_hold_belongs_to_the_one_named(named, source):
+    full = {"id": 1, "answer": "full", "quote": "The disk is full.", "source": named}
+    assert run(asks("twins"), answers("Full.", full))[0]["chain"][0]["source"] == source
 
 
 def test_a_fact_with_support_is_never_written_over():
     other = {"id": 1, "answer": "Nemo", "quote": "Nemo"}
     out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), answers("Темур", CAPTAIN, other))
     assert [link["answer"] for link in out["chain"]] == ["Темур", None, "Nemo"]
-    assert out["status"] == "answered"  # the answer does not use the bad fact
+    assert out["status"] == "unanswered"  # code cannot tell whether the answer uses the bad fact
 
 
 @pytest.mark.parametrize(("effect", "status"), [("read", "unanswered"), (None, "answered")])
@@ -252,7 +353,7 @@ def test_a_support_chat_asks_first_and_then_writes(facts):
 def test_an_edited_call_is_shown_as_it_ran(small_model):
     pay, runs = make_tool("write", lambda topic: "sent", name="pay")
     first = {"question": "Is it paid?", "lookup": action("pay", topic="900")}
-    rest = [{"quote": "sent", "answer": "sent"}, {"next": {"answer": "sent"}}, "sent"]
+    rest = last_replies("sent", "sent", small_model)
     approval = HumanInTheLoopMiddleware({"pay": True}, edit_notice=None)
     options = {"middleware": [approval], "checkpointer": InMemorySaver(), "tools": [pay]}
     agent, model = agent_with(first, *rest, small_model=small_model, **options)
@@ -267,7 +368,7 @@ def test_an_edited_call_is_shown_as_it_ran(small_model):
 @pytest.mark.parametrize("small_model", [False, True])
 def test_a_result_given_in_the_tools_place_is_a_source(small_model):
     first = {"question": "Who?", "lookup": action("atlas", topic="ship")}
-    rest = [{"quote": "It is Nemo", "answer": "Nemo"}, {"next": {"answer": "Nemo"}}, "Nemo"]
+    rest = last_replies("It is Nemo", "Nemo", small_model)
     options = {"checkpointer": InMemorySaver(), "interrupt_before": ["tools"]}
     agent, _ = agent_with(first, *rest, small_model=small_model, **options)
     [call] = ask(agent, config=thread())["messages"][-1].tool_calls
@@ -320,22 +421,3 @@ def test_too_many_follow_ups_stop_with_the_facts_so_far():
     out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), max_follow_ups=1)
     assert (out["status"], len(out["chain"])) == ("stopped", 1)
     assert out["messages"][-1].text.endswith("About ship? Темур")
-
-
-letters = st.text('ab жЖ1-.,\n"\\…[]{', max_size=40)
-
-
-@given(letters, letters, st.booleans())
-def test_a_passage_is_always_a_piece_of_the_result(quote, text, as_json):
-    result = Quotable(json.dumps({"text": text}) if as_json else text)
-    assert all(0 <= start < end <= len(result.text) for start, end in result.find(quote))
-
-
-@given(
-    st.lists(st.sampled_from(["Анна", "ab", "1.5", "-7", "東京", "😀x", "a.", "\n"]), min_size=1)
-)
-def test_whatever_a_record_holds_can_be_quoted(pieces):
-    text = " ".join([*pieces, "end"])
-    record = json.dumps({"text": text})
-    assert json.loads(readable(record)) == {"text": text}
-    assert Quotable(record).find(text) == Quotable(record).find(json.dumps(text)) != []

@@ -5,14 +5,10 @@ import re
 
 from archetypes.compare.common.tasks import Outcome, Score, Spec
 from archetypes.compare.scoring.text import contains
-from archetypes.parts.evidence.citations import place_of
-from archetypes.parts.evidence.sources import Source, merge_sources, sources_in
+from archetypes.parts.evidence.citations import BRACKETED, DERIVED, CitationReader, place_of
+from archetypes.parts.evidence.markdown import URL, address_in
+from archetypes.parts.evidence.sources import own_id, sources_in
 
-_CITATION = re.compile(
-    r"\[[^\[\]\n]{0,300}\]\((?P<link>https?://(?:[^\s()]|\([^\s()]*\))+)\)"
-    r"|(?<!\\)\[(?P<ids>[^\[\]\n]{1,300})\]"
-    r"|(?P<url>https?://[^\s<>\[\]\"]*[^\s<>\[\]\").,;:!?])"
-)
 _LISTED = re.compile(
     r"\W{0,3}(?P<number>\d{1,3})[.\]] .*?"
     r"(?:\[(?P<place>[^\[\]]+)\]|[<(]?(?P<url>https?://(?:[^\s<>()]|\([^\s()]*\))+)[>)]?)"
@@ -22,7 +18,7 @@ _LISTED = re.compile(
 def with_ids(report: str) -> str:
     """Puts in place of each numbered citation its source, from the list that ends the report."""
     lines, sources = report.rstrip().split("\n"), {}
-    while lines and (entry := _LISTED.fullmatch(lines[-1][:1000].rstrip())):
+    while lines and (entry := _LISTED.fullmatch(lines[-1][:3000].rstrip())):
         place = html.unescape(re.sub(r"\\(.)", r"\1", entry["place"] or ""))
         sources[entry["number"]] = place or entry["url"]
         lines.pop()
@@ -38,10 +34,22 @@ def with_ids(report: str) -> str:
 def citations(spec: Spec, outcome: Outcome) -> Score:
     """The share of citations that were retrieved, times the share of expected sources cited."""
     text = "\n".join(map(with_ids, filter(None, [outcome.answer, outcome.report])))
-    if spec["answers"] and not contains(spec, Outcome(_CITATION.sub(" ", text))).value:
-        return Score(0.0, "contains no accepted answer")
     retrieved = _retrieved(outcome)
-    if not (cited := _cited(text, retrieved)):
+    reader = CitationReader(retrieved)
+    reader.blocks(text)
+    cited = {each for ids in reader.written for each in ids if not DERIVED.fullmatch(each)}
+
+    def unless_cited(found: re.Match[str]) -> str:
+        return (
+            " "
+            if any(each in found[0] or place_of(each) in found[0] for each in cited)
+            else found[0]
+        )
+
+    said = URL.sub(" ", BRACKETED.sub(unless_cited, text))
+    if spec["answers"] and not contains(spec, Outcome(said)).value:
+        return Score(0.0, "contains no accepted answer")
+    if not cited:
         return Score(0.0, "cites nothing")
     real = cited & retrieved
     value, said = len(real) / len(cited), f"{len(real)} of {len(cited)} citations were retrieved"
@@ -54,26 +62,16 @@ def citations(spec: Spec, outcome: Outcome) -> Score:
 def _retrieved(outcome: Outcome) -> set[str]:
     """Source ids and URLs. A result with no ids goes by its tool's name."""
     found: set[str] = set()
-    sources: list[Source] = []
+    texts: dict[str, str] = {}
     for step in outcome.steps:
         if step["kind"] == "tool" and step["ok"] and (result := step["result"]):
-            sources += sources_in(result, fallback_id=step["call"]["name"] if step["call"] else "")
-            found |= {each["link"] or each["url"] or "" for each in _CITATION.finditer(result)}
-    # Merging gives a second text under one id the id that a report cites it by.
-    ids = {source.id for source in sources + merge_sources({}, sources)}
-    return (found | ids | set(map(place_of, ids))) - {""}
-
-
-def _cited(text: str, retrieved: set[str]) -> set[str]:
-    found: set[str] = set()
-    for each in _CITATION.finditer(text):
-        written = each["link"] or each["url"] or each["ids"]
-        is_a_list = each["ids"] and written not in retrieved
-        found |= {part.strip() for part in re.split("[,;]", written)} if is_a_list else {written}
+            for source in sources_in(result, step["call"]["name"] if step["call"] else ""):
+                # A passage may also be cited by its document, as `a.md#2` by `a.md`.
+                found |= {source.id, own_id(source, texts), re.sub(r"#\d+$", "", source.id)}
+            found |= set(map(address_in, URL.finditer(result)))
     return found - {""}
 
 
 def _is_part_of(citation: str, source: str) -> bool:
     """The document search writes the second passage of `sick leave.md` as `sick_leave.md#2`."""
-    whole = re.split(r"#|, p\. ", citation)[0]
-    return source.replace(" ", "_") in (citation.replace(" ", "_"), whole)
+    return source.replace(" ", "_") in (citation, citation.partition("#")[0])

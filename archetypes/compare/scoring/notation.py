@@ -5,41 +5,10 @@ from decimal import Decimal
 
 import regex
 
-from archetypes.compare.scoring.normalizing import fold
+from archetypes.parts.evidence.numbers import IN_WORDS, fold, value_of_words
 
-_ZEROS = {
-    "thousand|тыс(?:яч[аиу]?)?": 3,
-    "million|млн|миллион(?:а|ов)?": 6,
-    "billion|bn|млрд|миллиард(?:а|ов)?": 9,
-    "trillion|трлн|триллион(?:а|ов)?": 12,
-}
-SCALE = "|".join(_ZEROS)
-_COUNTING = {
-    range(20): (
-        "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-        "fifteen sixteen seventeen eighteen nineteen",
-        "ноль один два три четыре пять шесть семь восемь девять десять одиннадцать двенадцать "
-        "тринадцать четырнадцать пятнадцать шестнадцать семнадцать восемнадцать девятнадцать",
-    ),
-    range(1, 3): ("одна две",),
-    range(20, 100, 10): (
-        "twenty thirty forty fifty sixty seventy eighty ninety",
-        "двадцать тридцать сорок пятьдесят шестьдесят семьдесят восемьдесят девяносто",
-    ),
-    range(100, 1000, 100): (
-        "сто двести триста четыреста пятьсот шестьсот семьсот восемьсот девятьсот",
-    ),
-}
-_WORDS = {
-    word: value
-    for values, languages in _COUNTING.items()
-    for words in languages
-    for word, value in zip(words.split(), values, strict=True)
-}
-_WORD = "|".join(_WORDS)
 _OPENING_WORDS = regex.compile(
-    rf"[\s{{*]*+(?P<minus>(?:minus|negative|минус) )?(?P<word>{_WORD})\b"
-    rf"(?:(?:[ -]|(?<=hundred|thousand) and )(?P<word>{_WORD}|hundred|{SCALE})\b){{,30}}+"
+    rf"[\s{{*]*+(?P<minus>(?:minus|negative|минус) )?{IN_WORDS}"
     # Only a unit may follow, and not one that makes it a fraction.
     r"(?![ -](?:half|thirds?|quarters?|(?!month)\w+ths?|трет[ьи]|четверт[ьи])\b)"
     r"(?=(?: \p{L}++)?\W*+$)"
@@ -105,15 +74,5 @@ def in_digits(text: str) -> str:
     """Reads a text that is only a number in words. In a sentence, "one" is seldom the answer."""
     if not (found := _OPENING_WORDS.match(text)):
         return text
-    total = group = 0
-    for word in found.captures("word"):
-        if zeros := scale_of(word):
-            total, group = total + group * 10**zeros, 0
-        else:
-            group = group * 100 if word == "hundred" else group + _WORDS[word]
-    return f"{'-' if found['minus'] else ''}{total + group}{text[found.end() :]}"
-
-
-def scale_of(word: str | None) -> int:
-    """How many zeros a word such as "million" adds."""
-    return next((n for words, n in _ZEROS.items() if word and regex.fullmatch(words, word)), 0)
+    value = value_of_words(found.captures("word"))
+    return f"{'-' if found['minus'] else ''}{value}{text[found.end() :]}"

@@ -5,9 +5,9 @@ from decimal import Decimal
 import regex
 
 from archetypes.compare.common.tasks import Outcome, Score, Spec
-from archetypes.compare.scoring.normalizing import NUMBER, number_value
-from archetypes.compare.scoring.notation import SCALE, in_digits, plain_math, scale_of
+from archetypes.compare.scoring.notation import in_digits, plain_math
 from archetypes.errors import InputError
+from archetypes.parts.evidence.numbers import NUMBER, SCALE, number_value, scale_of
 
 _QUANTITY = regex.compile(
     rf"(?<![\p{{Latin}}\d^]|\^-)(?P<digits>{NUMBER.pattern})"

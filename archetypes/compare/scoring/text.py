@@ -9,7 +9,6 @@ from dataclasses import replace
 import regex
 
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
-from archetypes.compare.scoring.dates import as_date, dates_in
 from archetypes.compare.scoring.normalizing import (
     currencies_differ,
     fold,
@@ -17,6 +16,7 @@ from archetypes.compare.scoring.normalizing import (
     same_answer,
 )
 from archetypes.errors import InputError
+from archetypes.parts.evidence.dates import as_date, dates_in
 
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")

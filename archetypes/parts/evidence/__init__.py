@@ -1,1 +1,1 @@
-"""What a tool's result says, and whether a quote or a figure is in it."""
+"""Exact checks: this quote is in that source, this figure in that quote, this formula gives it."""

@@ -1,109 +1,148 @@
-"""Compares the numbers in two texts by value, however each language writes them."""
+"""Whether a text holds a figure: the same value, with its sign, its scale and its percent sign."""
 
-import re
-import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-_DATE = re.compile(r"(?<![\d.])(?:\d{4}([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2\d{4})(?!\d)")
-_NUMBER = re.compile(
-    # A dash that follows a word or a figure is a hyphen or a range.
-    r"(?P<minus>(?<![\w%°)\]\-–])[-−–][$€£₽]?|\b(?:minus|минус) )?"
-    r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
+import regex
+
+from archetypes.parts.evidence import numbers
+from archetypes.parts.evidence.dates import DATE, date_of
+
+_PERCENT = r"%|(?:per ?cent|pct|prozent|por ciento|процент(?:а|ов|ы|ам|ами|ах)?)\b"
+_POINTS = r"percentage points?|pp\b|п\. ?п\b|процентн\w+ пункт\w*"
+_UNIT = (
+    rf"(?:(?P<scale>{numbers.SCALE})(?!{numbers.LETTER})"
+    rf"|(?P<percent>{_PERCENT})|(?P<points>{_POINTS}))"
 )
-# The ways to write one number, as a whole part and a fraction. `3,141` fits two of them.
-_NOTATIONS = [
-    re.compile(r"(\d+)(?:\.(\d+))?"),
-    re.compile(r"(0|\d+(?!,\d\d0\Z)),(\d+)"),
-    re.compile(r"([1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.(\d+))?"),
-    re.compile(r"([1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?"),
-    re.compile(r"([1-9]\d{0,2}(?:[ '’]\d{3})+)(?:[.,](\d+))?"),
-]
-_MONTHS = (
-    "jan|янв feb|фев mar|мар apr|апр may|ма[йяе] jun|июн jul|июл aug|авг sep|сен oct|окт nov|ноя "
-    "dec|дек"
+_FIGURE = regex.compile(
+    rf"(?P<date>{DATE.pattern})"
+    rf"|(?P<minus>\b(?:minus|минус) )?(?:(?P<digits>{numbers.NUMBER.pattern})|\b{numbers.IN_WORDS})"
+    rf"(?:[ -]?{_UNIT})?"
+    # In "from 12 to 15 million", the first figure may share the unit of the second.
+    rf"(?=(?:-| (?:-|to|and|or|до|и|или) )\p{{Sc}}?\d[\d.,]{{,30}} ?(?P<shared>{_UNIT}))?",
+    regex.V1,
 )
+_LONE_UNIT = regex.compile(rf"(?<!{numbers.LETTER}){_UNIT}", regex.V1)
+# Spelled out before a text is folded, since 12M is a count and 12m may be metres.
+_SHORT_FORMS = {
+    r"(?<=\d)[kK]\b": " thousand",
+    r"(?<=\d)MM?\b|(?<=(?:\p{Sc}|\b[A-Z]{3}) ?\d[\d.,]{,30}) ?(?:mm?|M)\b": " million",
+    r"(?<=\d)B\b|(?<=\p{Sc}\d[\d.,]{,30}) ?[bB]\b": " billion",
+    r"(?i)(?<!half |of )\ba(?= (?:hundred|thousand|[mb]illion|trillion)\b)": "one",
+}
+_IS_CSV = regex.compile(r"(?<!\d),\d|\d,\p{L}")
+_LIST_NUMBER = regex.compile(r"(?m)(?:^\W{,3}|[:;,] (?:and |и )?\(|: )\d\d?[.)][*_]* (?=\W*\p{L})")
+_SMALL = 10
 
-Figure = Decimal | str
 
-
-class Written(NamedTuple):
-    """A number in a claim, each value that it may mean, and the words on either side."""
-
+class Figure(NamedTuple):
     text: str
-    values: list[Decimal]
-    before: str
-    after: str
+    value: Decimal | date | str  # the last for a label such as 1.2.3
+    unit: str = ""  # "%" or "points"
+    digits: Decimal | None = None  # without the scale
+    precision: Decimal = Decimal(1)  # what its last digit is worth
+    in_range: "Figure | None" = None  # the same, with the unit of the range that it opens
+
+    @property
+    def meanings(self) -> set[tuple[Decimal | date | str, str]]:
+        return {(self.value, self.unit)} | (self.in_range.meanings if self.in_range else set())
 
 
 class Figures:
-    """The numbers that a text holds."""
+    """The figures that a source holds."""
 
     def __init__(self, source: str) -> None:
-        self._source = _folded(source)
-        numbers = [readings for _, readings in _numbers(self._source)]
-        self._known = {figure for number in numbers for reading in number for figure in reading}
-        self.values = list(dict.fromkeys(v for number in numbers for v in _values(number)[:1]))
+        self.all = [part for part in split(source) if isinstance(part, Figure)]
+        self._has_dates = any(isinstance(figure.value, date) for figure in self.all)
+        parts = (part for figure in self.all for part in [figure, *_parts_of_date(figure)])
+        self._meanings = {meaning for part in parts for meaning in part.meanings}
 
-    def lacking(self, claim: str) -> list[Written]:
-        """The claim's numbers that this text does not hold."""
-        claim = _folded(claim)
-        lacking = _not_in(self._known, _DATE.sub(" ", claim))
-        if dates := " ".join(date[0] for date in _DATE.finditer(claim)):
-            unknown = _not_in(self._known | _months(self._source), dates)
-            lacking += [part._replace(values=[]) for part in unknown]  # no sum gives a date
-        return lacking
+    def lacking(self, figures: Iterable[Figure]) -> list[Figure]:
+        return [figure for figure in figures if not self._holds(figure)]
+
+    def _holds(self, figure: Figure) -> bool:
+        # The source may write its dates in a language that is not read here.
+        if not self._has_dates and (parts := _parts_of_date(figure)):
+            return not self.lacking(parts)
+        return not self._meanings.isdisjoint(figure.meanings)
 
 
-def has_figures(source: str, claim: str) -> bool:
-    """Whether every number in the claim is in the source. It holds across languages."""
-    return not Figures(source).lacking(claim)
+def stated_in(claim: str, heading: str = "") -> list[Figure]:
+    """The figures that need a source. A list's numbers, and "one of the two", do not.
+
+    Args:
+        heading: That of a table's column, which may give the unit of its bare numbers.
+    """
+    unit = _LONE_UNIT.search(_folded(heading))
+    figures = (part for part in split(_LIST_NUMBER.sub(" ", claim)) if isinstance(part, Figure))
+    return [
+        _with_unit(figure, unit[0]) if unit and figure.text[-1].isdigit() else figure
+        for figure in figures
+        if not (figure.text.isalpha() and abs(figure.digits or Decimal()) <= _SMALL)
+    ]
+
+
+def with_plain_figures(text: str) -> str:
+    """So that "4,100 people" and "4100 people" are the same words."""
+
+    def plain(figure: Figure) -> str:
+        value = figure.value
+        return f" {value.normalize() if isinstance(value, Decimal) else value} {figure.unit} "
+
+    return "".join(part if isinstance(part, str) else plain(part) for part in split(text))
+
+
+def split(text: str) -> Iterator[str | Figure]:
+    """The text, folded, as its figures and the words between them."""
+    text, end = _folded(text), 0
+    for found in _FIGURE.finditer(text):
+        yield text[end : found.start()]
+        yield from _figures(found)
+        end = found.end()
+    yield text[end:]
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    for short, spelled_out in _SHORT_FORMS.items():
+        text = regex.sub(short, spelled_out, text)
+    lines = numbers.fold(regex.sub(r"\\[nrt]", "\n", text)).split("\n")
+    return "\n".join(map(_with_cells_apart, lines))
 
 
-def _not_in(known: set[Figure], text: str) -> list[Written]:
-    lacking = []
-    for found, readings in _numbers(text):
-        if not any(reading <= known for reading in readings):
-            (start, end), line = found.span(), found.string
-            around = line[max(0, start - 20) : start], line[end : end + 20]
-            lacking.append(Written(found[0], _values(readings), *around))
-    return lacking
+def _with_cells_apart(line: str) -> str:
+    """In a row of CSV, a comma outside quotation marks is no part of a number."""
+    return regex.sub(r'"[^"]*"(*SKIP)(*FAIL)|,(?! )', "; ", line) if _IS_CSV.search(line) else line
 
 
-def _values(readings: list[set[Figure]]) -> list[Decimal]:
-    """A whole number comes first: `1,500` is more often 1500 than 1.5."""
-    alone = [figure for reading in readings if len(reading) == 1 for figure in reading]
-    values = [figure for figure in alone if isinstance(figure, Decimal)]
-    return sorted(values, key=lambda value: value != value.to_integral_value())
+def _figures(found: regex.Match[str]) -> list[Figure]:
+    text, written, words = found[0], found["digits"], found.captures("word")
+    if found["date"]:
+        return [Figure(text, date_of(found) or text)]
+    value = numbers.number_value(written) if written else Decimal(numbers.value_of_words(words))
+    if value is None:
+        cells = numbers.plain_numbers(written)
+        return [Figure(cell, cell if cell.count(".") > 1 else Decimal(cell)) for cell in cells]
+    value = -value if found["minus"] else value
+    significant = regex.sub(r"\D", "", written or f"{value}").lstrip("0")
+    precision = Decimal(1).scaleb(value.adjusted() + 1 - len(significant or "0"))
+    figure = Figure(text, value, "", value, precision)
+    if unit := text[found.end("digits" if written else "word") - found.start() :]:
+        return [_with_unit(figure, unit)]
+    return [figure._replace(in_range=_with_unit(figure, found["shared"] or ""))]
 
 
-def _months(text: str) -> set[Figure]:
-    numbered = enumerate(_MONTHS.split(), 1)
-    return {Decimal(number) for number, names in numbered if re.search(rf"\b(?:{names})", text)}
+def _with_unit(figure: Figure, written: str) -> Figure:
+    unit = _LONE_UNIT.search(written)
+    if not unit or not isinstance(figure.value, Decimal):
+        return figure
+    if not unit["scale"]:
+        return figure._replace(unit="%" if unit["percent"] else "points")
+    times = 10 ** numbers.scale_of(unit["scale"])
+    return figure._replace(value=figure.value * times, precision=figure.precision * times)
 
 
-def _numbers(text: str) -> list[tuple[re.Match[str], list[set[Figure]]]]:
-    text = _DATE.sub(lambda date: re.sub(r"\D", "; ", date[0]), text)
-    return [
-        (found, _readings("-" if found["minus"] else "", found["digits"]))
-        for found in _NUMBER.finditer(text)
-    ]
-
-
-def _readings(sign: str, digits: str) -> list[set[Figure]]:
-    """Each thing that the digits may mean: one number, a row of them, or a label like `1.2.3`."""
-    readings: list[set[Figure]] = [
-        {Decimal(sign + re.sub(r"\D", "", found[1]) + "." + (found[2] or ""))}
-        for notation in _NOTATIONS
-        if (found := notation.fullmatch(digits))
-    ]
-    separator = " " if readings or " " in digits else ","
-    if separator in digits and not (readings and " 0" in digits):
-        first, *rest = digits.split(separator)
-        row = [_readings(sign, first), *(_readings("", cell) for cell in rest)]
-        readings.append({figure for cell in row for figure in cell[0]})
-    return readings or [{digits}]
+def _parts_of_date(figure: Figure) -> list[Figure]:
+    runs = regex.findall(r"\d+", figure.text) if isinstance(figure.value, date) else []
+    return [Figure(run, Decimal(run)) for run in runs]

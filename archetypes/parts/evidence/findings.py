@@ -1,29 +1,16 @@
 """Deep research's notebook: who researches what, and the quotes that code has found in sources."""
 
-import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
 from archetypes.kit import Action, Run, Scratch, Step, is_marked
-from archetypes.parts.evidence.sources import (
-    Source,
-    contains,
-    find_passage,
-    merge_sources,
-    sources_in,
-)
+from archetypes.parts.evidence.results import calls_made
+from archetypes.parts.evidence.sources import own_id, quoted_from, sources_in
 
 MAX_QUERIES = 2  # for one researcher in one round
 _ERROR_CHARS = 300
-# `Title: text`. A title may hold a colon itself, if it ends the line or has capitals on both sides.
-_TITLE = re.compile(
-    r"([^\n]{1,200}):\n|([^\n:]{1,40}: (?:[A-Z][^\s.:]* (?:[a-z]{1,4} ){0,2})+[A-Z][^\s.:]*): "
-    r"|([^\n]{1,200}?): "
-)
 
 
 class Finding(BaseModel):
@@ -53,8 +40,8 @@ class Researcher(BaseModel):
         self.hypothesis, self.queries = hypothesis, list(queries[:MAX_QUERIES])
 
     def steps(self, run: Run) -> list[Step]:
-        latest = {step["call"]["id"]: step for step in [*run.steps, *run.results] if step["call"]}
-        return [latest[call_id] for call_id in self.results if call_id in latest]
+        made = calls_made(run)
+        return [made[call_id] for call_id in self.results if call_id in made]
 
 
 class Notebook(Scratch):
@@ -75,12 +62,12 @@ class Notebook(Scratch):
         wanted = [query for researcher in self.researchers for query in researcher.queries]
         return [query for n, query in enumerate(wanted) if query not in wanted[:n]]
 
-    def assign(self, subtopics: Iterable[Any]) -> list[str]:
+    def add_researchers(self, subtopics: Iterable[Any]) -> list[str]:
         new = [Researcher(title=s.title, queries=s.queries[:MAX_QUERIES]) for s in subtopics]
         self.researchers += new
         return [researcher.title for researcher in new]
 
-    def fit_round(self, readers: int, calls: int) -> None:
+    def drop_those_over_the_limits(self, readers: int, calls: int) -> None:
         """The very first goes ahead whatever is left: with nothing read, there is no report."""
         taken: list[Action] = []
         for researcher in (r for r in self.researchers if r.queries):
@@ -95,7 +82,7 @@ class Notebook(Scratch):
         researcher.queries, researcher.gave_up = [], True
         self.failures.append(f"{researcher.title}: {why[:_ERROR_CHARS]}")
 
-    def hand_out(self, run: Run) -> list[Researcher]:
+    def share_results(self, run: Run) -> list[Researcher]:
         """Gives the round's results to those who asked for them, and returns those."""
         readers = [researcher for researcher in self.researchers if researcher.queries]
         for query, result in zip(self.queries, run.results, strict=False):
@@ -117,28 +104,22 @@ class Notebook(Scratch):
                 line = f"{researcher.title}: {call['name']} failed: {error}"
                 self.failures += [line] * (line not in self.failures)
 
-    def keep_quotes(self, researcher: Researcher, run: Run, quotes: Mapping[str, bool]) -> None:
-        """Keeps the source's own sentences for each quote that is found in what it was shown."""
-        sources = [each for step in researcher.steps(run) for each in _titled_sources(step, run)]
-        for quote, reliable in quotes.items():
-            # Two sources may differ in one figure, so an exact match goes before a loose one.
-            for source, title in sorted(sources, key=lambda s: not contains(s[0].text, quote)):
-                if not (passage := find_passage(quote, source.text)):
-                    continue
-                if all(passage != known.passage for known in researcher.findings):
-                    filed = self._file(source, title)
-                    researcher.findings.append(
-                        Finding(source=filed, passage=passage, reliable=reliable)
-                    )
-                break
-
-    def _file(self, source: Source, title: str) -> str:
-        """Returns its id. A page and its snippet are one source; two results of a tool are two."""
-        if not re.match(r"https?://", source.id):
-            [source] = merge_sources(self.sources, [source])
-        if len(title) > len(self.titles.get(source.id, "")):
-            self.titles[source.id] = title
-        return source.id
+    def keep_quotes(self, researcher: Researcher, run: Run, excerpts: Iterable[Any]) -> None:
+        """Keeps the source's own sentences for each quote that it holds, word for word."""
+        worked = [
+            (step, call) for step in researcher.steps(run) if step["ok"] and (call := step["call"])
+        ]
+        sources = [s for step, call in worked for s in sources_in(run.as_shown(step), call["name"])]
+        for excerpt in excerpts:
+            if not (holders := quoted_from(sources, excerpt.quote, excerpt.source)):
+                run.note(f'Not in {excerpt.source or "any source"}, so not kept: "{excerpt.quote}"')
+            for source in holders:
+                filed, passage = own_id(source, self.sources), source.passage(excerpt.quote)
+                if source.title not in ("", "Untitled"):
+                    self.titles[filed] = source.title
+                if all((filed, passage) != (f.source, f.passage) for f in researcher.findings):
+                    finding = Finding(source=filed, passage=passage, reliable=excerpt.reliable)
+                    researcher.findings.append(finding)
 
     def quotes(self) -> dict[str, str]:
         """All that each source is known to say."""
@@ -147,7 +128,7 @@ class Notebook(Scratch):
             said[finding.source] += f"\n{finding.passage}"
         return said
 
-    def digest(self) -> str:
+    def findings_as_text(self) -> str:
         """The findings by subtopic, for the roles that do not read the results."""
         lines = ["Findings. Each is a quote, after the id of its source."]
         for researcher in self.researchers:
@@ -162,24 +143,3 @@ class Notebook(Scratch):
         for heading, more in (("Titles:", titles), ("What went wrong:", self.failures)):
             lines += ["", heading, *more] if more else []
         return "\n".join(lines)
-
-
-def _titled_sources(step: Step, run: Run) -> list[tuple[Source, str]]:
-    if not step["ok"] or not (call := step["call"]):
-        return []
-    result = run.as_shown(step)
-    sources = sources_in(result, fallback_id=call["name"])
-    if sources and result.startswith(f"[{sources[0].id}] "):
-        return [(source, _title_of(source.text)) for source in sources]
-    with suppress(ValueError, RecursionError, TypeError, KeyError, AttributeError):
-        data = json.loads(result)
-        items = data["results"] if isinstance(data, dict) else data
-        titles = [str(item.get("title") or "")[:200] for item in items]
-        return list(zip(sources, titles, strict=True))
-    return [(source, "") for source in sources]
-
-
-def _title_of(text: str) -> str:
-    found = _TITLE.match(text)
-    title = next(filter(None, found.groups())) if found else ""
-    return "" if title == "Untitled" else title

@@ -62,13 +62,13 @@ class Rewriter:
         return label
 
     def heading(self, text: str) -> str:
-        return text
+        return self.prose(text)
 
     def prose(self, text: str) -> str:
         return text
 
     def table(self, rows: list[list[str]]) -> list[list[str]]:
-        return rows
+        return [[self.prose(cell) for cell in row] for row in rows]
 
     def blocks(self, markdown: str) -> list[str]:
         tree = SyntaxTreeNode(_PARSER.parse(markdown))

@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
 from contextlib import suppress
 from textwrap import shorten
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from archetypes.kit import Decision, Run
-from archetypes.parts.evidence.citations import Checker, place_of
+from archetypes.parts.evidence.citations import place_of
+from archetypes.parts.evidence.claims import Checker
 from archetypes.parts.evidence.findings import Notebook
 from archetypes.parts.evidence.markdown import as_text
 
@@ -32,10 +32,6 @@ _LABELS = {
     "no draft": ("No report was written. These are the quotes so far.", "Есть только цитаты."),
     "see report": ("See the report.", "См. отчёт."),
     "rejected": ("The critic rejected this draft", "Критик отклонил этот черновик"),
-    "not reviewed": (
-        "This revision was not reviewed. The critic had objected",
-        "Эту редакцию никто не проверил. Критик возражал",
-    ),
     "no evidence": ("No source gave evidence for this.", "Источники этого не подтверждают."),
 }
 _OWN_SOURCE_LIST = re.compile(
@@ -56,28 +52,9 @@ class Draft(Decision):
     def __str__(self) -> str:
         return f"answer: {self.answer}"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_claims(cls, data: Any) -> Any:
-        """In place of Markdown, a writer may list `claims` and `conflicts` with their sources."""
-        if isinstance(data, dict) and "claims" in data and not data.get("report"):
-            with suppress(TypeError, KeyError, AttributeError):
-                return data | {"report": _laid_out(data)}
-        return data
 
-
-def _laid_out(draft: Mapping[str, Any]) -> str:
-    labels, answer = labels_for(draft["answer"]), draft["answer"]
-    has_title = answer.startswith("# ") or not draft.get("title")
-    parts = [answer] if has_title else [f"# {' '.join(draft['title'].split())}", answer]
-    for key, label in (("claims", "summary"), ("conflicts", "conflicts")):
-        if lines := [claim_line(claim["text"], claim["sources"]) for claim in draft.get(key, ())]:
-            parts += [f"## {labels[label]}", "\n".join(lines)]
-    return "\n\n".join(parts)
-
-
-def claim_line(text: str, sources: list[str]) -> str:
-    ids = (f"[{source.strip('[] ')}]" for source in sources or ["?"])
+def cited_item(text: str, sources: list[str]) -> str:
+    ids = (f"[{source.strip('[] ')}]" for source in sources or ["no-source"])
     return " ".join(["-", *text.split(), *ids])
 
 
@@ -93,7 +70,7 @@ class Checked(NamedTuple):
     answer: str
     cited: list[str]  # the sources' ids, in the order of their numbers
     problems: list[str]
-    derived: Mapping[str, str | None]
+    is_answer_marked: bool
 
 
 class Research(Notebook):
@@ -107,19 +84,20 @@ class Research(Notebook):
         titles = " ".join(researcher.title for researcher in self.researchers)
         return labels_for(f"{self.draft.answer} {self.request}" if self.draft else titles)
 
-    def note_request(self, run: Run) -> None:
+    def keep_request(self, run: Run) -> None:
         said = [message.text for message in run.messages if message.type == "human"]
         self.request = "\n".join(said[-_MESSAGES_GIVEN:])
 
-    def checked(self, draft: Draft | None = None) -> Checked:
+    def checked(self) -> Checked:
         labels = self.labels
-        stand_in = Draft(report=f"{labels['no draft']}\n\n{self.evidence()}", answer=" ")
-        draft = draft or self.draft or stand_in
-        checker = Checker(quotes := self.quotes(), self.request, labels)
-        blocks = checker.blocks(_without_source_list(draft.report or draft.answer, quotes))
+        draft = self.draft or Draft(report=f"{labels['no draft']}\n\n{self.evidence()}", answer=" ")
+        checker = Checker(self.quotes(), self.request, labels)
+        blocks = checker.blocks(_without_source_list(draft.report or draft.answer))
+        in_report = len(checker.problems)
         answer = draft.answer if _is_json(draft.answer) else checker.answer(draft.answer)
-        cited, problems = list(checker.cited.values()), list(dict.fromkeys(checker.problems))
-        return Checked(blocks, answer or labels["see report"], cited, problems, checker.derived)
+        problems = list(dict.fromkeys(checker.problems))
+        is_marked = len(checker.problems) > in_report
+        return Checked(blocks, answer or labels["see report"], checker.cited, problems, is_marked)
 
     def evidence(self) -> str:
         """The quotes as sections of a draft. A source's own footnote marks are no citations."""
@@ -131,7 +109,7 @@ class Research(Notebook):
                 passage = self._without_title(finding.source, finding.passage)
                 doubt = "" if finding.reliable else f" ({labels['unreliable']})"
                 text = re.sub(r"[!-/:-@\\-`{-~]", r"\\\g<0>", passage.translate(_PARENTHESES))
-                lines.append(claim_line(text + doubt, [finding.source]))
+                lines.append(cited_item(text + doubt, [finding.source]))
             if lines:
                 parts += [f"## {labels['evidence']}: {as_text(researcher.title)}", "\n".join(lines)]
         return "\n\n".join(parts)
@@ -140,12 +118,8 @@ class Research(Notebook):
         if not self.draft:
             return ""
         parts = [f"Draft report:\n{self.draft.report}", f"Draft answer: {self.draft.answer}"]
-        *_, problems, derived = self.checked()
-        if problems:
+        if problems := self.checked().problems:
             parts.append("\n".join(["Code has checked it, and these need correcting:", *problems]))
-        if derived:
-            shown = (f"{figure} = {how}" if how else figure for figure, how in derived.items())
-            parts.append(f"No quote has these figures, so see that they follow: {'; '.join(shown)}")
         if self.criticism:
             parts.append(f"The critic last asked for this: {self.criticism}")
         return "\n\n".join(parts)
@@ -156,7 +130,7 @@ class Research(Notebook):
         if self.criticism:
             return "the critic rejected the report"
         checked = self.checked()
-        if checked.problems and not checked.cited:
+        if checked.is_answer_marked or (checked.problems and not checked.cited):
             return "the sources do not bear out an answer"
         return None
 
@@ -176,7 +150,7 @@ class Research(Notebook):
     def _warning(self) -> str:
         if self.criticism:
             return f"**{self.labels['rejected']}:** {as_text(self.criticism)}"
-        return self.labels["no evidence"] if self.draft and self.why_unanswered() else ""
+        return self.labels["no evidence"] if self.draft and not self.findings else ""
 
     def _report(self) -> str:
         labels, (blocks, _, cited, *_) = self.labels, self.checked()
@@ -188,7 +162,7 @@ class Research(Notebook):
         empty = (r.title for r in self.researchers if not (r.findings or r.gave_up or r.queries))
         if missing := [*self.failures, *(f"{title}: {labels['not found']}" for title in empty)]:
             blocks += [f"## {labels['missing']}", "\n".join(f"- {as_text(m)}" for m in missing)]
-        if sources := cited or list({place_of(each): each for each in self.quotes()}.values()):
+        if sources := cited or list(self.quotes()):
             entries = (f"{n}. {self._entry(source)}" for n, source in enumerate(sources, 1))
             blocks += [f"## {labels['sources']}", "\n".join(entries)]
         return "\n\n".join(blocks) + "\n"
@@ -207,21 +181,11 @@ class Research(Notebook):
         return passage.removeprefix(f"{self.titles.get(source, 'Untitled')}: ")
 
 
-def _without_source_list(markdown: str, ids: Collection[str]) -> str:
-    """A writer may end with one of its own, though told not to. Its numbers then become ids."""
+def _without_source_list(markdown: str) -> str:
+    """A writer may end with one of its own, though told not to."""
     lines = markdown.rstrip().split("\n")
     last = max((n for n, line in enumerate(lines) if line and not _LIST.match(line)), default=0)
-    if not _OWN_SOURCE_LIST.fullmatch(lines[last].strip()):
-        return markdown
-    named = {}
-    for entry in filter(None, (re.match(r"\W*(\d+)[.)\]](.*)", line) for line in lines[last:])):
-        held = (each for each in ids if re.search(rf"(?<!\w){re.escape(each)}(?!\w)", entry[2]))
-        named[entry[1]] = max(held, key=len, default=entry[1])
-
-    def by_id(found: re.Match[str]) -> str:
-        return "".join(f"[{named.get(n, n)}]" for n in re.findall(r"\d+", found[0]))
-
-    return re.sub(r"(?<!\w)\[[1-9]\d*(?:, ?\d+)*\]", by_id, "\n".join(lines[:last]))
+    return "\n".join(lines[:last]) if _OWN_SOURCE_LIST.fullmatch(lines[last].strip()) else markdown
 
 
 def _is_json(text: str) -> bool:

@@ -19,5 +19,4 @@ PLAYS = {
     coached.Plan: plan,
     coached.Gaps: lambda scene: {"next": scene.done},
     coached.Draft: lambda s: {"claims": [{"text": FACT, "sources": [s.action["tool"]]}], **s.done},
-    coached.Critique: lambda scene: {"why": "Supported.", "correct": True},
 }

@@ -1,6 +1,5 @@
-from archetypes.coaching.self_ask import FollowUp, NextStep, Reading
+from archetypes.coaching.self_ask import FollowUp, NextStep
 from archetypes.self_ask import Move
-from tests.support.players import FACT
 
 
 def move(scene):
@@ -10,9 +9,12 @@ def move(scene):
     return {"facts": found, **scene.done}
 
 
+def found(scene):
+    return {"quote": "Velm", "found": "Velm"} if scene.acted and "Velm" in scene.results[-1] else {}
+
+
 PLAYS = {
     Move: move,
     FollowUp: lambda scene: {"question": "Which city?", "lookup": scene.action},
-    NextStep: lambda scene: {"next": scene.done},
-    Reading: lambda scene: {"quote": FACT, **scene.done},
+    NextStep: lambda scene: {**found(scene), "next": scene.done},
 }

@@ -12,6 +12,10 @@ def convert(notes: dict[str, Any], turn: Turn) -> dict[str, Any]:
     titled = {
         i: re.match(r"([^\n]{1,200}?): ", text) for i, text in notes.get("sources", {}).items()
     }
+    if draft := notes.get("draft"):  # it was a list of claims
+        claims = [*draft["claims"], *draft["conflicts"]]
+        items = (f"- {c['text']} [{']['.join(c['sources']) or 'no-source'}]" for c in claims)
+        notes = notes | {"draft": draft | {"report": "\n".join([draft["answer"], "", *items])}}
     return notes | {
         "request": notes.get("question", ""),
         "criticism": criticism if turn.node == "write" else "",

@@ -13,7 +13,7 @@ def convert(notes: dict[str, Any], turn: Turn) -> dict[str, Any]:
             "id": number,
             "question": hop["follow_up"]["question"],
             "answer": hop.get("answer"),
-            "support": "paraphrased" if hop.get("answer") else "not found",
+            "support": "unchecked" if hop.get("answer") else "not found",
             "passage": hop.get("passage"),
             "source": hop["follow_up"]["lookup"]["tool"],
             "call": calls[number - 1] if number <= len(calls) else None,

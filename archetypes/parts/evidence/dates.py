@@ -17,20 +17,20 @@ _FORMS = (
     rf"{_NAME} {_DAY},? {_YEAR}",
     rf"(?P<either>\d\d?)[-/](?P<either>\d\d?)[-/]{_YEAR}",
 )
-_DATE = regex.compile(rf"(?<!\w)(?:{'|'.join(_FORMS)})(?!\d)")
-_ONLY_A_DATE = regex.compile(rf"\W*{_DATE.pattern}(?: ?г| года| 00:00:00)?\W*")
+DATE = regex.compile(rf"(?<!\w)(?:{'|'.join(_FORMS)})(?!\d)")
+_ONLY_A_DATE = regex.compile(rf"\W*{DATE.pattern}(?: ?г| года| 00:00:00)?\W*")
 
 
 def as_date(text: str) -> date | None:
     found = _ONLY_A_DATE.fullmatch(text) if len(text) < 50 else None
-    return _date(found) if found else None
+    return date_of(found) if found else None
 
 
 def dates_in(text: str) -> set[date | None]:
-    return set(map(_date, _DATE.finditer(text)))
+    return set(map(date_of, DATE.finditer(text)))
 
 
-def _date(found: regex.Match[str]) -> date | None:
+def date_of(found: regex.Match[str]) -> date | None:
     if found["either"]:
         month, day = sorted(map(int, found.captures("either")))
         if month != day and day <= 12:
