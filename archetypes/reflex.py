@@ -8,15 +8,17 @@ its rules foresee.
       └──no rule──▶ `unanswered`, or a fallback agent
 """
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any, Unpack
 
 from langchain_core.runnables import Runnable
 
-from archetypes.kit import Agent, AgentGraph, Model, Options, Run, Scratch, Tools
-from archetypes.parts.rules.matching import Matcher, action_for, checked, fill
+from archetypes.kit import Agent, AgentGraph, Model, Options, Run, Scratch, Tools, Unusable
+from archetypes.parts.rules.matching import Matcher, action_for, checked
 from archetypes.parts.rules.rule import Rule, load_rules
+from archetypes.parts.rules.templates import fill
 
 __all__ = ["Rule", "build", "load_rules"]
 
@@ -50,15 +52,15 @@ async def match(
 async def reply(state: State, run: Run) -> str:
     """Puts the tool's result into the rule's reply."""
     [result] = run.results
-    text = fill(state.reply, {**state.values, "result": result["result"] or ""})
     if result["problem"] == "rejected":
         return run.end("The call was rejected, so it did not run.", "unanswered", "call rejected")
     if not result["ok"]:
         reason = f"the rule's call did not succeed: {result['result']}"
         return run.end(f"No answer: {reason}", "unanswered", reason)
-    if not text.strip():
-        return run.end("The tool returned nothing.", "unanswered", "the tool returned nothing")
-    return run.end(text)
+    try:
+        return run.end(fill(state.reply, {**state.values, "result": result["result"] or ""}))
+    except Unusable as gap:
+        return run.end(f"No answer: {gap}.", "unanswered", str(gap))
 
 
 async def fall_back(state: State, run: Run, *, agent: Runnable[Any, Any]) -> str:
@@ -87,8 +89,10 @@ def build(
     graph = AgentGraph("reflex", None, tools, options, state=State, agents=agents)
     given = load_rules(rules) if isinstance(rules, str | PathLike) else rules
     ways = ["act", "fall_back", "finish"] if fallback else ["act", "finish"]
-    graph.add_node(match, to=ways, rules=checked(given, graph.tools), has_fallback=bool(fallback))
-    graph.add_tools("act", to="reply", return_direct=False)
+    ready = checked(given, graph.tools)
+    reads_fields = any(re.search(r"\{result[.\[]", rule.reply or "") for _, rule in ready)
+    graph.add_node(match, to=ways, rules=ready, has_fallback=bool(fallback))
+    graph.add_tools("act", to="reply", return_direct=False, keep_data=reads_fields)
     graph.add_node(reply, to="finish")
     if fallback:
         graph.add_node(fall_back, to="finish", agent=fallback)

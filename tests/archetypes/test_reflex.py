@@ -74,6 +74,54 @@ def test_no_match_a_failure_or_nothing_is_unanswered(message, reason):
     assert reason in out["reason"]
 
 
+ORDER = {"amount": 0, "paid": False, "note": None, "строки": [{"имя": "чай {input}"}, {"имя": "б"}]}
+
+
+def reply_to(result, reply):
+    charge, _ = make_tool("write", lambda topic: result)
+    return ask(build(None, [charge], rules=[Rule(".", "lookup", reply=reply)]))
+
+
+@pytest.mark.parametrize("result", [ORDER, repr(ORDER), ORDER | {"log": "x" * 30_000}])
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("{result.amount}, {result.paid}", "0, false"),
+        ("{result.строки[0].имя} и {result.строки[-1].имя}", "чай {input} и б"),
+        ("{result.строки[1]}", '{"имя": "б"}'),
+        ('{{result.amount}} {"a": 1} p{color:red}', '{result.amount} {"a": 1} p{color:red}'),
+    ],
+)
+def test_a_reply_takes_fields_from_the_result(result, reply, expected):
+    out = reply_to(result, reply)
+    assert (out["messages"][-1].text, out["status"]) == (expected, "answered")
+
+
+@pytest.mark.parametrize(
+    ("result", "path"),
+    [
+        (ORDER, "result.total"),
+        (ORDER, "result.note"),
+        (ORDER, "result.строки[2]"),
+        (ORDER, "result.amount.real"),
+        ("Paid in full.", "result[0]"),
+        (" ", "result"),
+    ],
+)
+def test_a_field_that_is_not_there_is_no_answer(result, path):
+    out = reply_to(result, f"Charged {{{path}}}.")
+    assert (out["status"], out["reason"]) == ("unanswered", f"the tool returned nothing for {path}")
+    assert "Charged" not in out["messages"][-1].text
+    assert "may have changed something: lookup" in out["messages"][-1].text
+
+
+@pytest.mark.parametrize("result", ["Error: card declined", {"error": "card declined"}])
+def test_a_returned_error_is_not_reported_as_done(result):
+    out = reply_to(result, "Charged.")
+    assert (out["status"], "card declined" in out["reason"]) == ("unanswered", True)
+    assert "Charged" not in out["messages"][-1].text
+
+
 @sync_and_async
 @pytest.mark.parametrize("builder", [react.build, create_agent])
 def test_the_fallback_takes_over_with_its_approvals_and_usage(mode, builder, server):
@@ -105,6 +153,14 @@ def test_the_fallback_takes_over_with_its_approvals_and_usage(mode, builder, ser
         (Rule("(?P<x>a)", "echo", {"text": ["{y}"]}), "{y} is not one of"),
         (Rule("x", "echo", {"text": "{result}"}), "{result} is not one of"),
         (Rule(["x"], reply="{result}"), "{result} is not one of"),
+        (Rule("x", "echo", {"text": "{result.id}"}), "{result.id} is not one of"),
+        (Rule("x", "echo", reply="{reslt.id}"), "{reslt.id} is not one of"),
+        (Rule("(?P<who>x)", "echo", {"text": "{who.name}"}), "can never be filled in"),
+        (Rule("x", "echo", reply="{input[0]}"), "can never be filled in"),
+        (Rule("x", "echo", reply="{result['id']}"), "can never be filled in"),
+        (Rule("x", "echo", reply="{result[*].id}"), "can never be filled in"),
+        (Rule("x", "echo", reply="{result.total:.2f}"), "can never be filled in"),
+        (Rule("x", "echo", reply="{result!r}"), "can never be filled in"),
     ],
 )
 def test_a_wrong_rule_fails_at_build_time(rule, problem):

@@ -8,9 +8,9 @@ from langchain_core.tools import BaseTool
 
 from archetypes.kit import Action, InputError, fit_arguments, known_name, parameters_of
 from archetypes.parts.rules.rule import Rule
+from archetypes.parts.rules.templates import check_placeholders, fill
 
 Matcher = Callable[[str], dict[str, str] | None]
-PLACEHOLDER = re.compile(r"\{(?:(?P<name>(?!\d)\w+)|(?P<text>\{\w+\}))\}")
 
 
 def action_for(rule: Rule, tool: BaseTool, groups: dict[str, str], message: str) -> Action:
@@ -22,17 +22,6 @@ def action_for(rule: Rule, tool: BaseTool, groups: dict[str, str], message: str)
     if not args and len(required := parameters.get("required", ())) == 1:
         args = {required[0]: message}
     return Action(tool=tool.name, args=fit_arguments(tool, args))
-
-
-def fill(template: Any, values: Mapping[str, str]) -> Any:
-    """One pass over known names only, so that braces in a message or result stay text."""
-    if isinstance(template, str):
-        return PLACEHOLDER.sub(
-            lambda found: found["text"] or values.get(found["name"], found[0]), template
-        )
-    if isinstance(template, dict):
-        return {key: fill(value, values) for key, value in template.items()}
-    return [fill(item, values) for item in template] if isinstance(template, list) else template
 
 
 def matcher_for(when: Any) -> Matcher:
@@ -53,7 +42,11 @@ def checked(rules: Sequence[Rule], tools: Mapping[str, BaseTool]) -> list[tuple[
         try:
             check_parts(rule, tools)
             ready.append((matcher_for(rule.when), rule))
-            check_placeholders(rule)
+            known = ["input"]
+            if isinstance(rule.when, str | re.Pattern):
+                known += re.compile(rule.when).groupindex
+            check_placeholders(rule.args, known)
+            check_placeholders(rule.reply, [*known, "result"] if rule.tool else known)
         except (ValueError, re.error) as error:
             raise InputError(f"rule {number}: {error}") from None
     return ready
@@ -78,15 +71,3 @@ def check_parts(rule: Rule, tools: Mapping[str, BaseTool]) -> None:
         for name in rule.args or ():
             if not takes_any and known_name(str(name), taken) not in taken:
                 raise ValueError(f"{rule.tool} has no argument {name!r}; it takes {taken}")
-
-
-def check_placeholders(rule: Rule) -> None:
-    groups = re.compile(rule.when).groupindex if isinstance(rule.when, str | re.Pattern) else ()
-    result = ["result"] if rule.tool else []
-    for template, more in ((rule.args, []), (rule.reply, result)):
-        known = ["input", *groups, *more]
-        for found in PLACEHOLDER.finditer(str(template)):
-            if found["name"] and found["name"] not in known:
-                raise ValueError(
-                    f"{found[0]} is not one of {known}; write {{{found[0]}}} to keep it as text"
-                )

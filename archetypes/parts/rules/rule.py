@@ -25,7 +25,8 @@ class Rule:
         args: Arguments, in which `{input}` is the message and `{name}` a named group. Named
             groups that the tool takes become arguments by themselves. If nothing gives a tool its
             one required argument, the message does.
-        reply: The answer, which may also hold `{result}`. The default is the tool's result.
+        reply: The answer, which may also hold `{result}`, or a part of it such as
+            `{result.items[0].name}`. The default is the tool's result.
     """
 
     when: str | re.Pattern[str] | Sequence[str] | Callable[[str], object]
