@@ -1,7 +1,8 @@
-"""Planner-executor: write the whole plan first, then run it without further thought.
+"""Planner-executor: plan, work, solve (ReWOO: Xu et al., arXiv:2305.18323).
 
-A step may use an earlier one's result as `#E1` (ReWOO, arXiv:2305.18323), and may run once for each
-item of a list. Steps that do not need each other run at once (LLMCompiler, arXiv:2312.04511).
+The planner writes every step before it has seen any result, with `#E1` for the evidence that step 1
+will give. Code works through the steps, and starts at once those that do not need each other
+(LLMCompiler, arXiv:2312.04511). Then the writer solves the request from the evidence.
 
     plan ──▶ execute ⇄ act ──all done──▶ answer ──something is left──▶ replan
                 └──a step failed, or the plan stops to look──▶ replan ──▶ execute
@@ -11,14 +12,16 @@ argument out of prose, which a smaller model can do, or to plan again.
 """
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Unpack
+from typing import ClassVar, Self, Unpack
 
 from langgraph.types import interrupt
+from pydantic import Field, model_validator
 
 from archetypes.kit import (
     Agent,
     AgentGraph,
+    Brief,
+    Decision,
     Model,
     NoUsableReply,
     Options,
@@ -33,9 +36,9 @@ from archetypes.kit import (
 from archetypes.kit import Step as Traced
 from archetypes.parts.loops import times_seen
 from archetypes.parts.plans.interpreter import Interpreter
-from archetypes.parts.plans.progress import Item, Progress
-from archetypes.parts.plans.replies import Filled, Plan, Reply, in_words
-from archetypes.parts.plans.reports import account, items_left, ledger, worth_telling
+from archetypes.parts.plans.planned import PlannedCall, PlannedStep
+from archetypes.parts.plans.progress import Item, Progress, Step
+from archetypes.parts.plans.reports import items_not_done, list_of_items, outcomes
 
 __all__ = ["build"]
 
@@ -61,104 +64,146 @@ WRITER = """\
 The calls that were planned for the user's last message have run. Reply to the user from their \
 results. Say plainly what was done, and what failed or was not found."""
 
+REPLAN = """\
+{outcomes}
+{missing}
+Plan only what is left, or answer. Steps not yet run are dropped; your first will be #E{next}."""
+SAME_LOOKS = 10
+
+
+class Plan(Decision):
+    steps: list[PlannedStep] = []
+    more: bool = False
+    answer: str | None = Field(None, description="your reply to the user, if there are no steps")
+
+    def __str__(self) -> str:
+        return "It stops to look, and then plans the rest." if self.more and self.steps else ""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        self.answer = (self.answer or "").strip()
+        if "steps" not in self.model_fields_set and not self.answer:
+            raise ValueError("it has neither steps nor an answer")
+        return self
+
+
+class Filled(Decision):
+    call: PlannedCall | None
+
+    def __str__(self) -> str:
+        return f"Filled in: {self.call or 'the results do not hold the value'}"
+
+
+class Reply(Decision):
+    words_go_to: ClassVar[str] = "answer"  # a reply in plain text is taken as this field
+
+    why: Brief = Field(
+        "", description="what more tool calls could still find or do for this request, or nothing"
+    )
+    unfinished: bool = False
+    answer: str = Field("", description="your reply to the user, unless unfinished")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.answer.strip() or self.unfinished):
+            raise ValueError("the answer is blank")
+        return self
+
+
 ROLES = {
     "planner": Role(PLANNER, Plan),
     "executor": Role(EXECUTOR, Filled),
     "writer": Role(WRITER, Reply),
 }
 
-REPLAN = """\
-{ledger}
-{missing}
-Plan only what is left, or answer. Steps not yet run are dropped; your first will be #E{next}."""
-SAME_LOOKS = 10
-
 
 class State(Progress):
+    """`Progress` holds the steps, in waves that can run at once. A step has an item a call."""
+
     more: bool = False  # the plan stops to look
     missing: str = ""  # what the writer found to be left
-    setback: str = ""  # a failure that no new plan has taken up
+    failure: str = ""  # one that no new plan has taken up
     replans: int = 0
     edit_problem: str | None = None
 
     def work_done(self, steps: Sequence[Traced]) -> str:
-        self.file_from(steps)
-        return account(self)
+        self.take_results(steps, in_order=False)
+        return list_of_items(self.steps)
 
 
 async def plan(state: State, run: Run, *, then: str, news: str = "") -> str:
-    """Writes every step at once, or answers. Code checks the plan before any of it runs."""
-    new: Plan = await run.ask("planner", news, check=partial(check, state, run), fold=True)
+    """Plan: writes every step at once, or answers. Code checks the plan before any of it runs."""
+    # With `fold`, a role sees many calls to one tool as one table.
+    new: Plan = await run.ask(
+        "planner", news, check=lambda new: state.check_references(new.steps), fold=True
+    )
     if not new.steps and new.answer:
         return end(state, run, new.answer)
+    state.is_retry = bool(state.failure or state.missing)
     state.more, state.missing = new.more and bool(new.steps), ""
     adopt(state, run, new)
-    check_limit(state, run)
     return then if new.steps else "execute"
 
 
-async def approve_plan(state: State, run: Run) -> str:
-    """Waits for a person's "approve", "reject", or a list of steps to run instead."""
-    steps = [state.steps[number].model_dump(exclude_none=True) for number in state.waiting]
-    verdict = interrupt({"plan": steps, "problem": state.edit_problem})
-    state.edit_problem = None
-    if verdict != "approve":
-        run.note("the reviewer did not take the plan as it was", problem="rejected")
-    if verdict == "reject":
-        return end(state, run, "The plan was rejected, so it did not run.", "plan rejected")
-    if verdict != "approve":
-        try:
-            check(state, run, edited := run.validate(Plan, {"steps": verdict}))
-        except Unusable as problem:
-            state.edit_problem = str(problem)
-            return "approve_plan"
-        adopt(state, run, edited)
-    return "execute"
-
-
 async def execute(state: State, run: Run) -> str:
-    """Files the last results, and starts every step whose inputs are now there."""
-    if stuck := [n for n in state.file(run.results) if not state.can_go_on_without(n)]:
-        return set_back(state, run, stuck[-1])
-    if not (ready := state.ready(run.tools)):
+    """Work: takes in the last results, and starts every step whose inputs are now there."""
+    ended = state.take_results(run.results)
+    if failed := [step for step in ended if state.holds_up_the_rest(step)]:
+        return note_failure(state, run, failed[-1])
+    if not (ready := state.this_wave):
         return "replan" if state.more else "answer"
-    interpreter = check_limit(state, run)
-    filled = await run.together(fill_in(state, run, interpreter, number) for number in ready)
-    if stuck := [number for number in ready if number in state.failures]:
-        return set_back(state, run, stuck[-1])
-    if not (calls := state.start(dict(zip(ready, filled, strict=True)))):
+    interpreter = Interpreter(state, run)
+    if any(step.feeds_a_batch for step in ended):
+        check_it_fits(interpreter, run)
+    items = await run.together(fill_in(state, run, interpreter, step) for step in ready)
+    if failed := [step for step in ready if step.failure]:
+        return note_failure(state, run, failed[-1])
+    if not state.start_wave(items, run):
         return "execute"
-    state.sent(run.call(calls))
-    is_direct = all(getattr(run.tools.get(call.tool), "return_direct", False) for call in calls)
-    is_last = state.waiting == state.running and not state.more
-    is_batch = any(map(state.is_batch, state.running))
-    return "deliver" if is_direct and is_last and not (is_batch or items_left(state)) else "act"
+    return "deliver" if results_are_the_answer(state, run) else "act"
 
 
-async def fill_in(state: State, run: Run, interpreter: Interpreter, number: int) -> list[Item]:
+async def fill_in(state: State, run: Run, interpreter: Interpreter, step: Step) -> list[Item]:
     """The step's calls. Code fills in the references, unless one must be read out of prose."""
-    step = state.steps[number]
     try:
-        args, chosen = step.args, interpreter.chosen(step)
-        if chosen and interpreter.needs_a_reader(step):
-            needed = sorted(step.needs("args"))
-            task = f"{ledger(state, needed)}\nThe call, #E{number}: {step.as_call()}"
-            shown = state.calls_of(needed)
-            read: Filled = await run.ask(
-                "executor", task, results=shown, tools=[step.tool], fold=True
-            )
-            args = read.arguments_of(step)
-        return interpreter.items(step, args, chosen)
+        if not (to_read := interpreter.arguments_to_read(step)):
+            return interpreter.items(step, step.args)
+        inputs = [state.step(number) for number in step.needs]
+        shown = [item.call_id for each in inputs for item in each.items]
+        task = f"{outcomes(inputs)}\nThe call, #E{step.number}: {step}"
+        read: Filled = await run.ask("executor", task, results=shown, tools=[step.tool], fold=True)
+        if read.call is None:
+            raise Unusable("the earlier results do not hold the value that it needs")
+        # The other arguments stay as they were planned, and perhaps approved.
+        found = {name: value for name, value in read.call.args.items() if name in to_read}
+        return interpreter.items(step, step.args | found)
     except Unusable as problem:
-        state.give_up(number, str(problem))
+        state.give_up(step, str(problem))
         return []
+
+
+async def answer(state: State, run: Run, *, max_replans: int) -> str:
+    """Solve: replies from the results, or says what the plan has left undone."""
+    unusual = outcomes(step for step in state.steps if not step.ran_as_planned)
+    fell_short = state.failure or items_not_done(state.steps)
+    if not fell_short and state.replans < max_replans and state.waves:
+        reply: Reply = await run.ask("writer", unusual, fold=True)
+        state.missing = (reply.why or "A fact is still missing.") if reply.unfinished else ""
+        return "replan" if reply.unfinished else end(state, run, reply.answer.strip())
+    # No new plan can follow, so it is asked for words, which can stream. It may still send a Reply.
+    text = await run.ask("writer", unusual, reply=str, streams=not fell_short, fold=True)
+    if isinstance(said := as_data(text), dict) and said.keys() <= Reply.model_fields.keys():
+        if said.get("unfinished"):
+            state.failure = state.failure or "the writer found the work unfinished"
+        text = str(said.get("answer") or said.get("why") or text)
+    return end(state, run, text)
 
 
 async def replan(state: State, run: Run, *, then: str, max_replans: int) -> str:
     """Plans the rest, with every result so far in view. What has finished is kept."""
-    steps = ledger(state, state.steps)
-    news = REPLAN.format(ledger=steps, missing=state.missing, next=state.next_number)
-    state.replans += bool(state.setback or state.missing)
+    so_far = outcomes(state.steps)
+    news = REPLAN.format(outcomes=so_far, missing=state.missing, next=state.next_number)
+    state.replans += bool(state.failure or state.missing)
     if state.replans > max_replans:
         why = f"the limit max_replans={max_replans} was reached"
     elif times_seen(run, (result["call"] for result in run.results)) >= SAME_LOOKS:
@@ -169,56 +214,63 @@ async def replan(state: State, run: Run, *, then: str, max_replans: int) -> str:
         except NoUsableReply as problem:
             why = str(problem)
     # The reason may quote a tool's error, and the reply may not.
-    reason = "; ".join(filter(None, [why, state.setback]))
+    reason = "; ".join(filter(None, [why, state.failure]))
     return end(state, run, f"Stopped before a full answer: {why}.", reason)
 
 
-async def answer(state: State, run: Run, *, max_replans: int) -> str:
-    """Replies from the results, or says what the plan has left undone."""
-    ask = partial(run.ask, "writer", ledger(state, worth_telling(state)), fold=True)
-    fell_short = state.setback or items_left(state)
-    if fell_short or state.replans >= max_replans or state.latest_plan_starts not in state.steps:
-        text = await ask(reply=str, streams=not fell_short)
-        if isinstance(said := as_data(text), dict) and said.get("unfinished"):
-            state.setback = state.setback or "the writer found the work unfinished"
-            text = str(said.get("answer") or said.get("why") or "The work is unfinished.")
-        return end(state, run, in_words(text))
-    reply: Reply = await ask()
-    if reply.unfinished:
-        state.missing = reply.why or "A fact is still missing."
-        return "replan"
-    return end(state, run, reply.answer)
-
-
-def check(state: State, run: Run, new: Plan) -> None:
-    state.check(new.steps, run.tools, is_retry=bool(state.setback))
-
-
-def check_limit(state: State, run: Run) -> Interpreter:
-    """Half a batch is worse than none, so a plan stops as soon as it is known not to fit."""
-    interpreter = Interpreter(state, run.tools)
-    if (needed := interpreter.calls_needed()) > (left := run.tool_calls_left):
-        raise Stop(f"the plan needs {needed} more calls, and the limit tool_calls leaves {left}")
-    return interpreter
+async def approve_plan(state: State, run: Run) -> str:
+    """Waits for a person's "approve", "reject", or a list of steps to run instead."""
+    fields = set(PlannedStep.model_fields)
+    steps = [step.model_dump(include=fields, exclude_none=True) for step in state.waiting]
+    verdict = interrupt({"plan": steps, "problem": state.edit_problem})
+    state.edit_problem = None
+    if verdict == "approve":
+        return "execute"
+    run.note("the reviewer did not take the plan as it was", problem="rejected")
+    if verdict == "reject":
+        return end(state, run, "The plan was rejected, so it did not run.", "plan rejected")
+    try:
+        edited = run.validate(Plan, {"steps": verdict})
+        state.check_references(edited.steps)
+    except Unusable as problem:
+        state.edit_problem = str(problem)
+        return "approve_plan"
+    adopt(state, run, edited)
+    return "execute"
 
 
 def adopt(state: State, run: Run, new: Plan) -> None:
-    run.note(plan=state.adopt(new.steps, run.tools))
+    state.replace_waiting(new.steps, run)
+    run.note(plan=[f"#E{step.number} = {step}" for step in state.waiting])
     if new.steps:
-        state.setback = ""
+        state.failure = ""
+    check_it_fits(Interpreter(state, run), run)
 
 
-def set_back(state: State, run: Run, number: int) -> str:
-    state.setback = f"step #E{number} failed: {state.failures.get(number, 'some of its items did')}"
-    run.note(state.setback)
+def check_it_fits(interpreter: Interpreter, run: Run) -> None:
+    """Half a batch is worse than none, so a plan stops as soon as it is known not to fit."""
+    if (needed := interpreter.calls_needed()) > (left := run.tool_calls_left):
+        raise Stop(f"the plan needs {needed} more calls, and the limit tool_calls leaves {left}")
+
+
+def note_failure(state: State, run: Run, step: Step) -> str:
+    state.failure = f"step #E{step.number} failed: {step.failure or 'some of its items did'}"
+    run.note(state.failure)
     return "replan"
+
+
+def results_are_the_answer(state: State, run: Run) -> bool:
+    """Those of `return_direct` tools are, if the plan has nothing else to do or to tell."""
+    running = (step for step in state.this_wave if step.status == "running")
+    is_direct = all(run.tools[step.tool].return_direct and not step.is_batch for step in running)
+    return is_direct and not (state.waiting or state.more or items_not_done(state.steps))
 
 
 def end(state: State, run: Run, text: str, stopped_by: str = "") -> str:
     """Whatever the model says, code tells the user which items of a batch were not done."""
-    if not (reason := stopped_by or items_left(state) or state.setback):
+    if not (reason := stopped_by or items_not_done(state.steps) or state.failure):
         return run.end(text)
-    text = f"{text}\n\n{account(state)}".strip()
+    text = f"{text}\n\n{list_of_items(state.steps)}".strip()
     return run.end(text, "stopped" if stopped_by else "unanswered", reason)
 
 
@@ -248,7 +300,6 @@ def build(
     )
     then = "approve_plan" if review_plan else "execute"
     after_planning = list(dict.fromkeys([then, "execute", "finish"]))
-    # A `return_direct` result ends the turn only if the plan has nothing else to do or to tell.
     deliver = ["deliver"] if any(tool.return_direct for tool in graph.tools.values()) else []
 
     graph.add_node(plan, to=after_planning, then=then)

@@ -112,12 +112,15 @@ class Run:
         """Whether the tool is a `read`, a `write` or `irreversible`."""
         return effect_of(self.tools.get(tool))
 
-    def already_made(self, action: Action) -> Step | None:
+    def already_made(self, action: Action, *, starts_over: bool = False) -> Step | None:
         """The step, of any agent, because of which this write would now be refused as a repeat.
 
         It may not be `ok`: the call may have been rejected, or have an unknown outcome.
+
+        Args:
+            starts_over: The job is being begun again, so later changes are no reason to repeat it.
         """
-        earlier = self._repeats.of(Call(id="", name=action.tool, args=action.args))
+        earlier = self._repeats.of(Call(id="", name=action.tool, args=action.args), starts_over)
         return earlier.step if earlier else None
 
     @cached_property

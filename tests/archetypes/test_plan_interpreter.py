@@ -1,4 +1,4 @@
-"""The interpreter alone, held against the JMESPath library and against plain Python."""
+"""A plan's references and order, held against the JMESPath library and against plain Python."""
 
 import json
 from dataclasses import dataclass
@@ -12,17 +12,13 @@ import pytest
 from langchain_core.tools import StructuredTool
 
 from archetypes._types.records import as_data
-from archetypes._types.steps import new_step
-from archetypes.kit import Unusable
-from archetypes.parts.plans.interpreter import Interpreter
-from archetypes.parts.plans.progress import Progress, Step
+from archetypes.kit import Limits, Unusable
+from archetypes.models import ScriptedModel
 from archetypes.parts.plans.references import Evaluator, filled, is_true, references_in
+from archetypes.planner_executor import build
+from tests.support.agents import action, ask
 
 ANYTHING = {"type": "object", "properties": {"value": {}}}
-TOOLS = {
-    effect: StructuredTool(name=effect, args_schema=ANYTHING, metadata={"effect": effect})
-    for effect in ("read", "write")
-}
 WORDS = ["Уфа", "#E1", "#item.id", "{{#E2}}", "a b", "it's", '"', "]", "`1`", "", "\\"]
 PATHS = [
     "[0].id",
@@ -113,58 +109,53 @@ def test_truth_is_that_of_jmespath(value):
     assert is_true(value) == bool(jmespath.search("[?v]", [{"v": value}]))
 
 
-def play(steps, result_of):
-    """Runs a plan to its end, storing it between waves. Returns the waves of calls."""
-    progress, waves = Progress(), []
-    progress.check(steps, TOOLS, is_retry=False)
-    progress.adopt(steps, TOOLS)
-    while ready := progress.ready(TOOLS):
-        run = Interpreter(progress, TOOLS)
-        known, now = run.calls_needed(), {n: progress.steps[n] for n in ready}
-        calls = progress.start({n: run.items(s, s.args, run.chosen(s)) for n, s in now.items()})
-        progress.sent([f"{len(waves)}.{n}" for n in range(len(calls))])
-        progress = Progress.model_validate_json(progress.model_dump_json())
-        progress.file([new_step("act", "tool", result=result_of(call)) for call in calls])
-        waves.append((known, calls))
-    return waves
+def play(steps, result_of, **options):
+    """Runs a plan. Returns the turn, and the arguments of each wave of calls."""
+    tools = [
+        StructuredTool(name=name, args_schema=ANYTHING, func=result_of, metadata={"effect": name})
+        for name in ("read", "write")
+    ]
+    out = ask(build(ScriptedModel(replies=[{"steps": steps}, "Done."]), tools, **options))
+    asked = (m.tool_calls for m in out["messages"] if m.type == "ai" and m.tool_calls)
+    return out, [[call["args"].get("value") for call in calls] for calls in asked]
 
 
 def test_a_batch_makes_the_calls_that_a_loop_would_and_knows_their_number():
     random = Random(3)
-    for _ in range(200):
+    for _ in range(25):
         data, least, word = records(random), random.randint(0, 5), random.choice(WORDS[:5])
         each = {"for_each": f"#E1[?id >= `{least}`]", "when": f"#item.name != '{word}'"}
         steps = [
-            Step(tool="read"),
-            Step(tool="write", args={"value": "<#item.name>"}, **each),
-            Step(tool="read", args={"value": "#item.of"}, for_each="#E2"),
+            action("read"),
+            action("write", value="<#item.name>") | each,
+            action("read", value="#item.of") | {"for_each": "#E2"},
         ]
-        waves = play(
-            steps, lambda c, data=data: json.dumps({"of": c.args["value"]} if c.args else data)
-        )
+        names = [*{f"<{r['name']}>": 0 for r in data if r["id"] >= least and r["name"] != word}]
 
-        names = [f"<{r['name']}>" for r in data if r["id"] >= least and r["name"] != word]
-        for _, calls in waves[1:]:
-            assert [call.args["value"] for call in calls] == list(dict.fromkeys(names))
-        for place, (known, calls) in enumerate(waves):
-            assert len(calls) <= known <= sum(len(later) for _, later in waves[place:])
+        def result_of(value=None, data=data):
+            return json.dumps({"of": value} if value else data)
+
+        out, waves = play(steps, result_of, limits=Limits(tool_calls=1 + 2 * len(names)))
+        assert (out["status"], waves[1:]) == ("answered", [names, names] if names else [])
+        if names:
+            out, waves = play(steps, result_of, limits=Limits(tool_calls=2 * len(names)))
+            assert (out["status"], waves[1:]) == ("stopped", [])
 
 
 def test_every_step_runs_once_after_its_inputs_and_a_write_keeps_its_place():
     random = Random(4)
-    for _ in range(200):
-        steps = []
-        for n in range(1, random.randint(2, 9)):
-            inputs = [f"#E{m}" for m in range(1, n) if random.random() < 0.3]
-            steps.append(Step(tool=random.choice(list(TOOLS)), args={"value": [n, *inputs]}))
-        waves = [calls for _, calls in play(steps, lambda call: "ok")]
-        wave_of = {call.args["value"][0]: at for at, calls in enumerate(waves) for call in calls}
+    for _ in range(40):
+        numbers = range(1, random.randint(2, 9))
+        tools = {n: random.choice(["read", "write"]) for n in numbers}
+        needs = {n: [m for m in range(1, n) if random.random() < 0.3] for n in numbers}
+        steps = [action(tools[n], value=[n, *(f"#E{m}" for m in needs[n])]) for n in numbers]
+        _, waves = play(steps, lambda value: "ok")
+        wave_of = {value[0]: at for at, values in enumerate(waves) for value in values}
 
         assert sum(map(len, waves)) == len(wave_of) == len(steps)
-        for n, step in enumerate(steps, 1):
-            ordered = [m for m in range(1, n) if "write" in (step.tool, steps[m - 1].tool)]
-            after = [wave_of[m] + 1 for m in [*step.needs(), *ordered]]
-            assert wave_of[n] == max(after, default=0)
+        for n in numbers:
+            ordered = [m for m in range(1, n) if "write" in (tools[n], tools[m])]
+            assert wave_of[n] == max((wave_of[m] + 1 for m in needs[n] + ordered), default=0)
 
 
 class State(Enum):

@@ -11,6 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from archetypes import Limits
+from archetypes.hybrids import cascade
 from archetypes.models import ScriptedModel
 from archetypes.planner_executor import build
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
@@ -224,9 +225,10 @@ def test_a_total_is_not_taken_over_part_of_a_batch():
     assert (desk.sent, out["status"]) == ([], "unanswered")
 
 
-@pytest.mark.parametrize("marked", [True, False])
-def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(marked):
-    desk = Desk(marked=marked)
+@pytest.mark.parametrize("effect", ["write", "irreversible", None])
+def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(effect):
+    desk = Desk()
+    desk.tools[-1].metadata = effect and {"effect": effect}
     desk.on_send, report = fails_on("c3@x.example"), action("remind", to="boss")
 
     def again(request):
@@ -234,8 +236,28 @@ def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(marked):
         return {"steps": [REMIND, report]}
 
     out = desk.run([LIST, REMIND, report], again, DONE)
-    assert desk.sent == ["c1@x.example", "c5@x.example", "c3@x.example", "boss"]
-    assert (out["status"], out["messages"][-1].text) == ("answered", "Done.")
+    if effect == "irreversible":  # its failure may have come after its effect
+        assert (desk.sent, out["status"]) == (["c1@x.example", "c5@x.example"], "unanswered")
+        assert "remind: 2 of 3 done." in out["messages"][-1].text
+    else:
+        assert desk.sent == ["c1@x.example", "c5@x.example", "c3@x.example", "boss"]
+        assert (out["status"], out["messages"][-1].text) == ("answered", "Done.")
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_a_second_planner_in_a_cascade_reports_the_whole_turn(marked):
+    desk = Desk(marked=marked)
+    desk.on_send = fails_on("c3@x.example")
+    planners = [desk.agent([LIST, REMIND], DONE, DONE, name=name) for name in ("first", "second")]
+    out = ask(cascade(planners))
+
+    assert (desk.sent, out["status"]) == (["c1@x.example", "c5@x.example"], "unanswered")
+    assert len(desk.model.requests) == 2
+    assert out["messages"][-1].text.splitlines()[2:5] == [
+        "remind: 2 of 3 done.",
+        "- Done: c1@x.example; c5@x.example",
+        "- Not done (failed): c3@x.example",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -288,6 +310,14 @@ def test_an_empty_list_is_no_failure(nothing):
     desk.records = nothing
     out = desk.run([LIST, REMIND, action("remind", to="#item") | {"for_each": "#E2"}])
     assert (desk.sent, out["status"], out["usage"]["model_calls"]) == ([], "answered", 2)
+
+
+@pytest.mark.parametrize("text", ["Not found", "unknown", "Две записи."])
+def test_text_is_not_taken_for_an_empty_list(text):
+    desk = Desk()
+    desk.records = text
+    out = desk.run([LIST, REMIND | {"for_each": "#E1"}])
+    assert (out["status"], "for_each needs a list" in desk.told(1)) == ("unanswered", True)
 
 
 def test_an_item_that_is_there_twice_is_acted_on_once():

@@ -101,13 +101,61 @@ def failing_on_b(effect):
 
 def test_a_replan_names_the_failure_and_keeps_what_finished():
     write, runs = failing_on_b("write")
-    first, again = plan(look("a"), look("b"), look("c")), plan(look("a"))
-    model = ScriptedModel(replies=[first, again, plan(look("after #E1")), "Done."])
+    first, again = plan(look("a"), look("b"), look("c")), plan(look("a"), look("after #E3"))
+    model = ScriptedModel(replies=[first, again, "Done."])
     out = ask(build(model, [write]))
 
     assert (runs, out["status"]) == (["a", "b", "after did-a"], "answered")
     assert "b is locked" in sent(model.requests[1])
-    assert "already done" in model.requests[2][-1].text
+    assert "done earlier in this turn" in model.requests[2][-1].text
+
+
+@pytest.mark.parametrize("effect", ["write", "irreversible", None])
+def test_a_plan_that_starts_over_repeats_no_write(effect):
+    write, runs = failing_on_b(effect)
+    first, again = plan(*map(look, "xyzb")), plan(*map(look, "xyzc"))
+    assert run_plan([write], first, again, DONE)["status"] == "answered"
+    assert runs == [*"xyzbc"]
+
+
+def test_an_unmarked_test_runs_again_after_a_fix():
+    (test, tests), (edit, _) = make_tool(None), make_tool("write", name="edit")
+    fix = plan(look("bug", "edit"), look("all"))
+    run_plan([test, edit], plan(look("all")), {"unfinished": True}, fix, DONE)
+    assert tests == ["all", "all"]
+
+
+def test_a_write_that_one_plan_has_twice_is_not_passed_off_as_done_twice():
+    pay, runs = make_tool("irreversible")
+    out = run_plan([pay], plan(look("Ada"), look("Ada")), {"answer": "I paid only once."})
+    assert (runs, out["status"]) == (["Ada"], "unanswered")
+
+
+@pytest.mark.parametrize("error", ["Error: card declined", {"error": "карта отклонена"}])
+def test_nothing_ships_after_a_charge_that_returns_an_error(error):
+    charge, _ = make_tool("write", lambda topic: error, name="charge")
+    ship, shipped = make_tool("write", name="ship")
+    steps = plan(look("Ada", "charge"), look("Ada", "ship"))
+    out = run_plan([charge, ship], steps, {"answer": "The card was declined."})
+    assert (shipped, out["status"], out["reason"][:15]) == ([], "unanswered", "step #E1 failed")
+
+
+@pytest.mark.parametrize(
+    ("result", "is_read"),
+    [
+        ("ada@x.example", False),
+        ("Темур", False),
+        ("1.10", False),
+        ("Owner: Ada", True),
+        ("Order 7 cancelled", True),
+        ("负责人是王伟", True),
+    ],
+)
+def test_text_of_more_than_one_word_is_read_and_never_pasted(result, is_read):
+    (lookup, _), (send, sends) = make_tool(does=lambda topic: result), make_tool(name="send")
+    reading = [{"call": look("read", "send")}] * is_read
+    run_plan([lookup, send], plan(look("a"), look("#E1", "send")), *reading, DONE)
+    assert sends == ["read" if is_read else result]
 
 
 @pytest.mark.parametrize(
@@ -324,13 +372,6 @@ def test_an_approval_counts_only_for_the_plan_that_it_was_given_for():
 
     assert graph.invoke(None, thread())["__interrupt__"][0].value["plan"] == [look("b")]
     assert runs == ["a"]
-
-
-def test_a_small_model_that_copies_its_last_plan_runs_nothing():
-    lookup, runs = make_tool()
-    missing = {"fact_missing": True, "answer": "Unknown."}
-    out = run_plan([lookup], plan(look("a")), missing, plan(look("a")), "Done.", small_model=True)
-    assert (out["status"], runs) == ("answered", ["a"])
 
 
 @pytest.mark.parametrize(("small_model", "status"), [(False, "answered"), (True, "unanswered")])

@@ -91,7 +91,7 @@ class Repeats:
                 self._add(write)
         self._before_batch = len(self._made)
 
-    def of(self, call: Call | ToolCall) -> Write | None:
+    def of(self, call: Call | ToolCall, starts_over: bool = False) -> Write | None:
         """The earlier write because of which this call must not run."""
         key = self._key(call)
         if key in self._rejected or not (places := self._places.get(key)):
@@ -102,7 +102,7 @@ class Repeats:
         if key in self._told and self.may_insist(call):
             return None
         later = range(places[-1] + 1, len(self._made))
-        return None if any(self._frees(place, last) for place in later) else last
+        return None if any(self._frees(place, last, starts_over) for place in later) else last
 
     def admit(self, call: ToolCall) -> None:
         """Counts a call of the reply in hand as made."""
@@ -122,13 +122,13 @@ class Repeats:
         is_changing = places[-1] < self._before_batch and len(set(results)) == len(results)
         return is_open and is_changing and last.step["effect"] is None
 
-    def _frees(self, place: int, earlier: Write) -> bool:
+    def _frees(self, place: int, earlier: Write, starts_over: bool) -> bool:
         later = self._made[place]
         first, second = (self._tools.get(write.call["name"]) for write in (earlier, later))
         if undo_of(first) == later.call["name"] or undo_of(second) == earlier.call["name"]:
             return later.step["ok"]
         # An agent that starts another's job over would else redo all of it.
-        is_same_job = earlier.by != "this agent" and later.by != "another agent"
+        is_same_job = starts_over or (earlier.by != "this agent" and later.by != "another agent")
         if is_same_job or earlier.by == "an agent that gave up" or is_agent(second):
             return False
         # An unmarked tool may only have read, which is no reason to redo a known write.

@@ -210,6 +210,17 @@ def expression(written: Any) -> Any:
     return parse(braces[1] if braces else written)
 
 
+def names_in(*parts: Any) -> set[str]:
+    """What these parts of a step refer to, as "#E1" or "#item"."""
+    values = map(expression, parts)
+    found = ([value] if isinstance(value, Reference) else references_in(value) for value in values)
+    return {name for references in found for each in references for name in each.names}
+
+
+def steps_in(*parts: Any) -> set[int]:
+    return {int(name[2:]) for name in names_in(*parts) - {ITEM}}
+
+
 def is_true(value: Any) -> bool:
     """As JMESPath counts truth, so 0 is true."""
     return not (value is None or value is False or value in ("", [], {}))
