@@ -11,8 +11,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackManager
-from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph._internal import _constants as names
 from langgraph.graph.message import _messages_delta_reducer
@@ -91,32 +90,3 @@ def has_async(tool: BaseTool) -> bool:
     if hasattr(tool, "coroutine"):
         return tool.coroutine is not None
     return type(tool)._arun is not BaseTool._arun
-
-
-# Models
-
-
-def will_stream(model: BaseChatModel) -> bool:
-    """Whether `invoke`, called from here, would stream because someone listens for tokens."""
-    listeners: Any = ensure_config().get("callbacks")
-    manager = listeners if hasattr(listeners, "handlers") else None
-    return model._should_stream(async_api=False, run_manager=manager)
-
-
-def reading_through(
-    base: Any, whole: Callable[[Any], Any], chunk: Callable[[dict[str, Any]], Any]
-) -> type:
-    """A subclass of a `ChatOpenAI` class that first passes each raw reply through these.
-
-    The client raises on a malformed reply before any public hook can see it.
-    """
-
-    def _create_chat_result(self: Any, response: Any, *args: Any, **kwargs: Any) -> Any:
-        return base._create_chat_result(self, whole(response), *args, **kwargs)
-
-    def _convert_chunk_to_generation_chunk(self: Any, raw: Any, *args: Any, **kwargs: Any) -> Any:
-        return base._convert_chunk_to_generation_chunk(self, chunk(raw), *args, **kwargs)
-
-    methods = (_create_chat_result, _convert_chunk_to_generation_chunk)
-    members = {method.__name__: method for method in methods}
-    return type(base.__name__, (base,), {"__module__": base.__module__, **members})

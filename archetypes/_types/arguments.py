@@ -36,8 +36,13 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def fit_arguments(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments with the names and types that the tool takes, where only one reading exists."""
+def fit_arguments(
+    tool: BaseTool, arguments: dict[str, Any], unknown_yet: Collection[str] = ()
+) -> dict[str, Any]:
+    """The arguments with the names and types that the tool takes, where only one reading exists.
+
+    One in `unknown_yet` may stand for a whole list, so it is not put in one.
+    """
     schema = parameters_of(tool)
     fields, fitted = schema["properties"], {}
     for given, value in arguments.items():
@@ -51,7 +56,8 @@ def fit_arguments(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
             and name not in schema.get("required", ())
         ):
             continue
-        fitted[name] = _fit_value(value, kinds)
+        fit = _fit_value(value, kinds)
+        fitted[name] = value if given in unknown_yet and fit == [value] else fit
     return fitted
 
 

@@ -63,7 +63,7 @@ class Action(Decision):
         self.tool = known_name(self.tool, tools)
         if self.tool not in tools:
             raise ValueError(f"there is no tool {self.tool!r}; the tools are {list(tools)}")
-        self.args = fit_arguments(tools[self.tool], self.args)
+        self.args = fit_arguments(tools[self.tool], self.args, self.placeholders())
         if problems := argument_problems(tools[self.tool], self.args, self.placeholders()):
             raise ValueError(f"bad arguments for {self.tool}: {'; '.join(problems)}")
         if (self.tool, self.args) in info.context["rejected"]:

@@ -1,23 +1,33 @@
 """What differs among LangChain's chat clients."""
 
-import sys
 import warnings
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 # Clients differ in what they call the cap on a reply's length.
 _CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")
-CLAUDE, GEMINI, MISTRAL = "anthropic-chat", "chat-google-generative-ai", "mistralai-chat"
-BEDROCK, OLLAMA, GIGACHAT = "amazon_bedrock_converse_chat", "chat-ollama", "giga-chat-model"
+OPENAI, CLAUDE, GEMINI = "BaseChatOpenAI", "ChatAnthropic", "ChatGoogleGenerativeAI"
+MISTRAL, BEDROCK = "ChatMistralAI", "ChatBedrockConverse"
+OLLAMA, GIGACHAT = "ChatOllama", "GigaChat"
+_KINDS = (OPENAI, CLAUDE, GEMINI, MISTRAL, BEDROCK, OLLAMA, GIGACHAT)
 _claude_is_forced: dict[str, bool] = {}
 
 
+def kind_of(model: BaseChatModel) -> str:
+    """The known class that it is or extends. Names tell clients apart without importing them."""
+    return _kind(type(model))
+
+
+@cache
+def _kind(client: type) -> str:
+    return next((each.__name__ for each in client.__mro__ if each.__name__ in _KINDS), "")
+
+
 def is_openai(model: BaseChatModel) -> bool:
-    # If the module was never imported, the model cannot be one of its classes.
-    module = sys.modules.get("langchain_openai.chat_models.base")
-    return module is not None and isinstance(model, module.BaseChatOpenAI)
+    return kind_of(model) == OPENAI
 
 
 def is_other_server(model: BaseChatModel) -> bool:
@@ -30,8 +40,26 @@ def uses_responses_api(model: BaseChatModel) -> bool:
     return bool(getattr(model, "use_responses_api", False))
 
 
+def may_ignore_the_cap(model: BaseChatModel) -> bool:
+    """OpenAI's client renames it to `max_completion_tokens`, which many servers do not read."""
+    return is_other_server(model) and not uses_responses_api(model)
+
+
+def takes_stream_argument(model: BaseChatModel) -> bool:
+    """Another vendor's client may pass it on. A user's own class may not survive being copied."""
+    package = type(model).__module__.partition(".")[0]
+    is_vendors = kind_of(model) or (
+        package.startswith("langchain_") and package != "langchain_core"
+    )
+    return is_openai(model) or not is_vendors
+
+
 def calls_tools(model: BaseChatModel) -> bool:
     return (model.profile or {}).get("tool_calling") is not False
+
+
+def binds_tools(model: BaseChatModel) -> bool:
+    return calls_tools(model) and type(model).bind_tools is not BaseChatModel.bind_tools
 
 
 def takes_calls_without_tools(model: BaseChatModel, has_a_tool: bool) -> bool:
@@ -77,18 +105,13 @@ def may_force_a_call(model: Any) -> bool:
     return _claude_is_forced[key]
 
 
-def capped(model: BaseChatModel, tokens: int) -> BaseChatModel | None:
-    """A copy that writes at most so many tokens. None if it would write no more anyway."""
+def cap_at(model: BaseChatModel, tokens: int) -> dict[str, int]:
+    """The field that makes it write at most so many tokens, unless it writes no more anyway."""
     field = next((name for name in _CAP_FIELDS if name in type(model).model_fields), None)
     own = getattr(model, field, None) if field else None
     most = own if own and own > 0 else (model.profile or {}).get("max_output_tokens") or 128_000
-    return model.model_copy(update={field: tokens}) if field and tokens < most else None
-
-
-def kind_of(model: BaseChatModel) -> str:
-    """Such as "chat-ollama". It tells clients apart without importing them."""
-    return model._llm_type
+    return {field: tokens} if field and tokens < most else {}
 
 
 def settings_of(model: BaseChatModel) -> Mapping[str, Any]:
-    return model._identifying_params
+    return {name: value for name, value in model.asdict().items() if name != "_type"}

@@ -1,11 +1,10 @@
-"""How to read the errors of a model's server."""
+"""An error from a model's server: its status, whether to wait, and how the user is told."""
 
-import re
 from contextlib import suppress
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
-from langchain_core.exceptions import ContextOverflowError, ModelConnectionError
+from langchain_core.exceptions import ModelConnectionError
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
@@ -14,60 +13,6 @@ from archetypes.models.clients import BEDROCK, MISTRAL, is_openai, kind_of
 from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 
-Feature = Literal[
-    "thinking",
-    "order",
-    "calls",
-    "cap",
-    "max_tokens",
-    "stream_options",
-    "stop",
-    "schema",
-    "tool_choice",
-    "history",
-    "tools",
-    "system",
-]
-# How a refusal names each feature, in the order in which they are given up when it names none.
-_ONLY_WHEN_NAMED = ("thinking", "order", "calls")
-_NAMED_BY: dict[Feature, str] = {
-    "thinking": r"signature\W+in\W+thinking|thinking\W+blocks\b.{0,60}modified",
-    "order": r"alternat|after role|(start|begin) with a user|first message|in the same turn"
-    r"|non-consecutive system|system message must be|after a user turn",
-    # Calls in the history of a request that does not offer their tools.
-    "calls": r"toolConfig field|without `tools|must define tools|calling with a response mime type",
-    "cap": r"max(imum)?[ _]?(completion_|output_?)?tokens|completion\b",  # one that we set
-    "max_tokens": r"max_(completion_)?tokens",
-    "stream_options": r"stream_options|include_usage",
-    "stop": r"\bstop\b",
-    "schema": r"response_format|json_schema|grammar|\bformat\b",
-    "tool_choice": r"tool_?choice",
-    "history": r"alternat|\brole\b(?!.*system)|tool.calls\b|tool_call\b|tool.call.id"
-    r"|thought_signature|reasoning_content",
-    "tools": r"\btools?\b|function|tool.choice|union",
-    "system": r"system|developer",
-}
-_OVERFLOW = re.compile(
-    r"context[ _-](length|size|window|limit)|maximum (model|prompt) length|max_model_len"
-    r"|(prompt|input)( \(\d+ tokens\))? is too long|too many (input )?tokens|exceed_context"
-    r"|max_seq_len|reduce the length of the messages"
-    r"|`inputs` (tokens \+ `max_new_tokens` must be|must have less than)"  # TGI
-    r"|(input|prompt) token count\b.{0,30} exceeds"  # Gemini, Copilot
-    r"|max_tokens must be at least 1, got (-|0)"  # vLLM: what the prompt leaves for the reply
-    r"|range of input length should be"  # DashScope
-    r"|no user query found in messages"  # a template, once the server has cut the question off
-    r"|exceeded model token limit",  # Kimi
-    re.IGNORECASE,
-)
-_OBJECTION = re.compile(r"template|jinja|alternat|support|grammar|requires|consecutive", re.I)
-# The server's own parser failed on the model's call: Ollama, llama.cpp and Groq.
-_UNREADABLE_CALL = re.compile(
-    r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
-)
-# These come with status 400 too, and a plainer request would get the same.
-_NOT_ABOUT_ITS_FORM = re.compile(
-    r"credit balance|usage limits|api key not valid|content management policy", re.IGNORECASE
-)
 # Bedrock's errors inside a stream have a name in place of a status.
 _STREAM_STATUSES = {
     "validationException": 400,
@@ -109,17 +54,6 @@ def wait_in_headers(error: BaseException) -> float | None:
     return None
 
 
-def is_overflow(error: Exception) -> bool:
-    # A throttle speaks of tokens too, and Gemini's client then calls it an overflow.
-    if (status := status_of(error)) in (413, 429):
-        return status == 413
-    return isinstance(error, ContextOverflowError) or bool(_OVERFLOW.search(str(error)))
-
-
-def is_unreadable_call(error: Exception) -> bool:
-    return bool(_UNREADABLE_CALL.search(str(error)))
-
-
 def seconds_before_retry(model: BaseChatModel, error: Exception, tries: int) -> float | None:
     """None if the fault is not a passing one, or retrying is the client's job, or is used up."""
     status = status_of(error) or 0
@@ -139,23 +73,6 @@ def _client_retries(model: BaseChatModel, error: Exception) -> bool:
     if kind_of(model) == BEDROCK:  # boto3 retries unasked, until a stream has begun
         return _bedrock_code(error) not in _STREAM_STATUSES
     return is_openai(model) or getattr(model, "max_retries", None) is not None
-
-
-def refused_feature(error: Exception, used: set[Feature]) -> tuple[Feature, bool] | None:
-    """The feature to give up next, and whether the error named it. None if it is no refusal."""
-    text = str(error)
-    # llama.cpp and Ollama report a chat template's objection as status 500.
-    # A client may also refuse by itself, as GigaChat's does with parallel calls in the history.
-    may_object = status_of(error) == 500 or isinstance(error, ValueError)
-    objected = may_object or type(error).__name__ == "IncorrectSchemaException"
-    objected = objected and bool(_OBJECTION.search(text))
-    if not (objected or status_of(error) in (400, 422, 501)) or _NOT_ABOUT_ITS_FORM.search(text):
-        return None
-    suspects = [feature for feature in _NAMED_BY if feature in used]
-    for feature in suspects:
-        if re.search(_NAMED_BY[feature], text, re.IGNORECASE):
-            return feature, True
-    return next(((each, False) for each in suspects if each not in _ONLY_WHEN_NAMED), None)
 
 
 def model_error(model: BaseChatModel, error: Exception) -> ModelError:

@@ -1,13 +1,13 @@
 """Turn what follows `--model` into a chat model."""
 
 import os
+import re
 import sys
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
 from langchain.chat_models import init_chat_model
-from langchain.chat_models.base import _BUILTIN_PROVIDERS as PROVIDERS
 from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
@@ -48,7 +48,7 @@ def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
         return _from_users_code(spec, base_url)
     if base_url and not colon:
         return _from_provider(f"openai:{spec}", base_url)
-    if base_url and prefix not in PROVIDERS:  # LangChain would guess whose key to send
+    if base_url and not _is_provider(prefix):  # LangChain would guess whose key to send
         raise InputError(f"unknown model {spec!r}; use {_FORMS}")
     return _from_provider(spec, base_url)
 
@@ -69,7 +69,16 @@ def _is_users_own(spec: str) -> bool:
         return True
     # A provider's name wins over a module's: `openai` and `anthropic` are both.
     prefix = spec.partition(":")[0]
-    return bool(colon) and prefix not in PROVIDERS and _importable(prefix)
+    return bool(colon) and _importable(prefix) and not _is_provider(prefix)
+
+
+def _is_provider(name: str) -> bool:
+    """LangChain lists its providers only in the error for one that it lacks."""
+    try:
+        init_chat_model("any", model_provider="?")
+    except ValueError as error:
+        return name in re.findall(r"\w+", str(error).rpartition(":")[2])
+    return False
 
 
 def _importable(module: str) -> bool:

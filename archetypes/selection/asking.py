@@ -5,20 +5,22 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain.agents.middleware import ModelRequest
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.utils import count_tokens_approximately
-from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
-from archetypes._engine.model.request import Prompt, Request, compose
 from archetypes._types.arguments import known_name
 from archetypes._types.json_text import json_objects
+from archetypes._types.signals import NoUsableReply
+from archetypes.concurrency import run_now
 from archetypes.errors import InputError
-from archetypes.models.clients import is_openai
-from archetypes.models.servers import Feature, is_overflow, model_error, refused_feature
+from archetypes.models.servers import model_error
 from archetypes.models.thinking import split_thinking
+from archetypes.models.wire.memory import Server
+from archetypes.models.wire.request import Request
+from archetypes.models.wire.sending import Caller, send
 from archetypes.selection import cache
 
 ATTEMPTS = 2
@@ -39,13 +41,13 @@ class NoList(Exception):
     """The model was asked again, and still gave nothing usable."""
 
 
-class Asker:
+class Asker(Caller):
     """`tokens` is what it has spent so far, or None once a reply did not say."""
 
     def __init__(self, model: BaseChatModel) -> None:
         self.model = model
         self.tokens: int | None = 0
-        self._refused: set[Feature] = set()
+        self._server = Server(model)
 
     def choose(self, kind: str, options: Mapping[str, str], query: str, count: int) -> list[str]:
         """Up to `count` of the options' names, best first. `kind` is "tools" or "groups"."""
@@ -88,44 +90,30 @@ class Asker:
             "additionalProperties": False,
         }
         shape = reply_shape(kind)
-        prompt = Prompt(is_plain=True, system=f"{standing}\n{shape}", schema=lambda _: schema)
         for _ in range(ATTEMPTS):
-            if found := usable(_strings(self._send(prompt, [HumanMessage(text)]), kind)):
+            request = Request([HumanMessage(text)], f"{standing}\n{shape}", schema=schema)
+            if found := usable(_strings(self._send(request), kind)):
                 return list(dict.fromkeys(found))[:count]
             text += f"\n\nYour last reply held no usable {kind}. {shape}"
         raise NoList
 
-    def _send(self, prompt: Prompt, messages: list[AnyMessage]) -> AIMessage:
+    def _send(self, request: Request) -> AIMessage:
         # Some servers cut a long prompt without a word, so a known limit is checked here.
-        size = count_tokens_approximately([prompt.system, *messages])
+        size = count_tokens_approximately([request.prompt, *request.messages])
         if size > ((self.model.profile or {}).get("max_input_tokens") or size):
             raise TooLarge(size)
-        asked: ModelRequest[Any] = ModelRequest(model=self.model, messages=messages)
-        avoid = set(self._refused)
-        while True:
-            request = Request(self.model, [], {})
-            try:
-                compose(request, self.model, asked, prompt, avoid)
-                settings = request.settings | ({"stream": False} if is_openai(self.model) else {})
-                reply = request.model.invoke(request.messages, {"tags": [TAG_NOSTREAM]}, **settings)
-            except (GraphBubbleUp, AssertionError):  # the second is a test's script running out
-                raise
-            except Exception as error:
-                if type(error).__name__.endswith("FinishReasonError"):  # cut off, or withheld
-                    self._spend(getattr(_usage_in(error), "total_tokens", None))
-                    return AIMessage("")
-                if is_overflow(error):
-                    raise TooLarge(size) from None
-                if refusal := refused_feature(error, request.features):
-                    avoid.add(refusal[0])
-                    continue
-                failure = model_error(self.model, error)
-                raise failure from failure.__cause__
-            self._refused = avoid
-            self._spend((reply.usage_metadata or {}).get("total_tokens"))
-            return reply
+        try:
+            return run_now(send(self._server, request, self))
+        except (GraphBubbleUp, AssertionError):  # the second is a test's script running out
+            raise
+        except NoUsableReply:
+            raise TooLarge(size) from None
+        except Exception as error:
+            failure = model_error(self.model, error)
+            raise failure from failure.__cause__
 
-    def _spend(self, tokens: int | None) -> None:
+    def spend(self, usage: UsageMetadata | None) -> None:
+        tokens = usage["total_tokens"] if usage else None
         self.tokens = None if tokens is None or self.tokens is None else self.tokens + tokens
 
 
@@ -149,10 +137,6 @@ def identity(model: BaseChatModel) -> list[object]:
     names = [getattr(model, field, None) for field in ("model_name", "model", "model_id")]
     address = getattr(model, "openai_api_base", None) or getattr(model, "base_url", None)
     return [type(model).__qualname__, *names, urlsplit(str(address or "")).hostname]
-
-
-def _usage_in(error: Exception) -> object:
-    return getattr(getattr(error, "completion", None), "usage", None)
 
 
 def _strings(reply: AIMessage, field: str) -> list[str]:

@@ -19,7 +19,6 @@ from langgraph.types import Command, interrupt
 
 from archetypes._engine import upstream
 from tests.support.agents import QUESTION, make_tool, thread
-from tests.support.server import KEY
 
 ROOT = Path(__file__).parents[2]
 THEIR_MEMBERS = {
@@ -139,23 +138,3 @@ def test_whether_a_tool_has_an_async_form():
     classes = [kind(name="any", description="Any.") for kind in (Plain, Both)]
     tools = [make_tool()[0], later, *classes]
     assert [upstream.has_async(each) for each in tools] == [False, True, False, True]
-
-
-def test_what_a_model_says_of_itself(server):
-    model, streams = server.model(), []
-    graph = graph_of(lambda state: streams.append(upstream.will_stream(model)))
-    graph.invoke(QUESTION)
-    list(graph.stream(QUESTION, stream_mode="messages"))
-
-    assert streams == [False, True]
-
-
-def test_raw_replies_pass_through_our_readers(server):
-    wholes, chunks = [], []
-    kind = upstream.reading_through(
-        ChatOpenAI, lambda raw: wholes.append(raw) or raw, lambda raw: chunks.append(raw) or raw
-    )
-    model = kind(model="test", base_url=server.url, api_key=KEY)
-
-    assert model.invoke("Well?").text == "".join(piece.text for piece in model.stream("Well?"))
-    assert (len(wholes), chunks[1]["choices"][0]["delta"]["content"]) == (1, "Vel")

@@ -3,11 +3,11 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from archetypes._engine.model.replies import check_complete
-from archetypes._engine.model.streaming import StreamWatcher
-from archetypes._engine.model.written_calls import check_no_written_call, lift_written_calls
 from archetypes._types.signals import Unusable
 from archetypes.models.thinking import split_thinking
+from archetypes.models.wire.replies import check_complete
+from archetypes.models.wire.streaming import StreamWatcher
+from archetypes.models.wire.written_calls import check_no_written_call, lift_written_calls
 from tests.support.agents import make_tool
 
 ARGS = '{"topic": "Zorn"}'

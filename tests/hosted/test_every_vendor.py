@@ -1,5 +1,6 @@
 """Every archetype through every vendor's real client. No request may break the vendor's rules."""
 
+import asyncio
 import json
 from random import Random
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 from archetypes import Limits, ModelError
 from tests.support.agents import (
     FACT,
+    QUESTION,
     REASONING,
     ask,
     brain,
@@ -68,6 +70,16 @@ def test_a_conversation_wastes_no_request(name, vendor):
 def test_it_streams_asynchronously(vendor):
     model = vendor.model()  # a client's connections belong to one event loop
     assert answered(ask(build("react", model, [make_tool()[0]]), "astream")) == "Velm"
+
+
+def test_a_typed_reply_is_in_no_stream_of_events(vendor):
+    agent = build("planner_executor", vendor.model(), [make_tool()[0]])
+
+    async def roles():
+        events = [event async for event in agent.astream_events(QUESTION)]
+        return [e["metadata"].get("role") for e in events if e["event"] == "on_chat_model_stream"]
+
+    assert "planner" not in asyncio.run(roles())
 
 
 @every_reasoner

@@ -1,6 +1,7 @@
 """The user's `response_format`: asking for it, and checking what comes back."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from jsonschema.exceptions import best_match
@@ -30,7 +31,15 @@ def as_strategy(wanted: Any) -> ResponseFormat[Any] | None:
         return wanted
     schema = wanted.schema if isinstance(wanted, AutoStrategy) else wanted
     # Without a title, LangChain makes up another name each time that it reads the schema.
-    return AutoStrategy({"title": "Response"} | schema if isinstance(schema, dict) else schema)
+    if isinstance(schema, dict) and "title" not in schema:
+        return AutoStrategy({"title": "Response"} | schema)
+    return wanted if isinstance(wanted, AutoStrategy) else AutoStrategy(schema)
+
+
+@lru_cache
+def _as(strategy: type, auto: AutoStrategy[Any]) -> Any:
+    """Making one writes out the whole JSON schema."""
+    return strategy(auto.schema)
 
 
 def _forms(wanted: Any) -> dict[str, OutputToolBinding[Any]]:
@@ -43,7 +52,7 @@ def _forms(wanted: Any) -> dict[str, OutputToolBinding[Any]]:
     elif isinstance(strategy, ToolStrategy):
         specs = strategy.schema_specs
     else:
-        specs = ToolStrategy(strategy.schema).schema_specs
+        specs = _as(ToolStrategy, strategy).schema_specs
     return {spec.name: OutputToolBinding.from_schema_spec(spec) for spec in specs}
 
 
@@ -57,18 +66,15 @@ def output_schema(wanted: Any) -> dict[str, Any]:
     return {"title": "Response"} | around | ({"$defs": shared} if shared else {})
 
 
-def native_output(
-    request: ModelRequest[Any], by_provider: bool
-) -> tuple[list[BaseTool], dict[str, Any]]:
-    """The extra tools, or else the settings, that ask a tool-calling model for the format."""
+def native_output(request: ModelRequest[Any]) -> tuple[dict[str, Any], list[BaseTool]]:
+    """The settings that ask for the format, if the model takes them, and the tools that do too."""
     strategy, forms = as_strategy(request.response_format), _forms(request.response_format)
     capable = (request.model.profile or {}).get("structured_output")
     capable = capable and (not request.tools or takes_schema_beside_tools(request.model))
     if isinstance(strategy, AutoStrategy) and capable and len(forms) == 1:
-        strategy = ProviderStrategy(strategy.schema)
-    if isinstance(strategy, ProviderStrategy) and by_provider:
-        return [], strategy.to_model_kwargs()
-    return [form.tool for form in forms.values()], {}
+        strategy = _as(ProviderStrategy, strategy)
+    settings = strategy.to_model_kwargs() if isinstance(strategy, ProviderStrategy) else {}
+    return settings, [form.tool for form in forms.values()]
 
 
 def read_output(wanted: Any, reply: AIMessage) -> Any:

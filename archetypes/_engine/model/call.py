@@ -3,42 +3,51 @@
 import time
 from typing import Any
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.errors import GraphBubbleUp
 
-from archetypes._engine.model import replies, typed_answers, view
-from archetypes._engine.model.forms import Exchange, Form, form_of
-from archetypes._engine.model.request import Prompt, runnable_tools
-from archetypes._engine.model.transport import send
-from archetypes._engine.model.written_calls import lift_written_calls
+from archetypes._engine.model import forms, request, typed_answers
+from archetypes._engine.model.caller import RoleInTurn
+from archetypes._engine.model.forms import Exchange, Form, runnable_tools
+from archetypes._engine.model.quotes import as_middleware_left_it
+from archetypes._engine.model.request import aside, keep_asides
 from archetypes._engine.turn.middleware import Jump, run_hooks, through_wrappers, using
 from archetypes._engine.turn.turn import Turn
 from archetypes._types.json_text import to_json
 from archetypes._types.roles import Question
+from archetypes._types.shapes import ask_for
 from archetypes._types.signals import NoUsableReply, Stop, Unusable
 from archetypes._types.steps import Step, new_step, tokens_of, total_tokens
 from archetypes.models.servers import model_error
 from archetypes.models.thinking import split_thinking
+from archetypes.models.wire import replies
+from archetypes.models.wire.memory import Servers
+from archetypes.models.wire.sending import send
+from archetypes.models.wire.written_calls import lift_written_calls
 
 ATTEMPTS = 3
 QUOTED_CHARS = 1000
+_servers = WeakKeyDictionary[object, Servers]()  # each agent's own
 
 
-async def ask(turn: Turn, role: str, form: Form) -> Any:
-    prompt, instruction = form.prompt, form.prompt.instruction
-    question = turn.question if instruction else None
+async def ask(turn: Turn, role: str, question: Question) -> Any:
+    form, instruction = forms.form_of(question, role, turn), question.instruction
+    if form == "decision" and question.shape_last:
+        instruction = f"{instruction}\n{ask_for(question.reply)}".strip()
+    quoted = turn.question if instruction else None
     corrections: list[AnyMessage] = []
     for attempt in range(ATTEMPTS):
         await review_replies(turn)
         await _before_model(turn)
         # The instruction may quote the user's message, which middleware has just had its turn at.
-        if question and (now := turn.question) and now.id == question.id and question.text:
-            instruction, question = instruction.replace(question.text, now.text), now
-        tail = [view.aside(instruction), *corrections] if instruction else corrections
+        if quoted and (now := turn.question) and now.id == quoted.id and quoted.text:
+            instruction, quoted = instruction.replace(quoted.text, now.text), now
+        tail = [aside(instruction), *corrections] if instruction else corrections
         started = time.monotonic()
-        exchange = await _exchange(turn, role, prompt, tail, attempt > 0)
+        exchange = await _exchange(turn, role, form, question, tail)
         reply, seconds = exchange.reply, time.monotonic() - started
         step = new_step(turn.node, "model", role=role, tokens=exchange.tokens, seconds=seconds)
         if refusal := replies.refusal_in(reply):
@@ -47,14 +56,14 @@ async def ask(turn: Turn, role: str, form: Form) -> Any:
         turn.unreviewed.append(reply)
         try:
             replies.check_complete(reply)
-            value, thought = form.read(exchange)
-            if form.check:
-                form.check(value)
+            value, thought = forms.read(turn, form, question.reply, exchange, attempt > 0)
+            if question.check:
+                question.check(str(value.text) if form == "prose" else value)
         except Unusable as problem:
             if not exchange.reached_model and reply.text:
                 turn.add_message(reply)
                 raise Jump("end", "middleware that replied in the model's place") from None
-            as_call = prompt.schema and reply.tool_calls  # how some clients give a typed reply
+            as_call = reply.tool_calls and form in ("decision", "formatted", "json")
             said = (to_json(reply.tool_calls[0]["args"]) if as_call else reply.text)[:QUOTED_CHARS]
             said, reason = said.encode(errors="replace").decode(), str(problem)
             failure = f"unusable reply: {reason}"
@@ -62,12 +71,12 @@ async def ask(turn: Turn, role: str, form: Form) -> Any:
                 step | {"thought": said, "result": failure, "ok": False, "problem": "failed"}
             )
             corrections += [AIMessage(said)] if said.strip() else []
-            corrections.append(view.aside(f"That reply cannot be used: {reason}. Reply again."))
+            corrections.append(aside(f"That reply cannot be used: {reason}. Reply again."))
         else:
             thoughts = filter(None, [exchange.thinking, thought])
             turn.record(step | {"thought": "\n".join(thoughts) or None})
-            if prompt.tools == "native":
-                view.keep_asides(turn, role, tail)
+            if form == "native":
+                keep_asides(turn, role, tail)
             return value
     raise NoUsableReply(f"the model gave no usable reply in {ATTEMPTS} tries: {reason}")
 
@@ -112,38 +121,24 @@ async def _before_model(turn: Turn) -> None:
             raise
 
 
-def _request(turn: Turn, role: str, prompt: Prompt, tail: list[AnyMessage]) -> ModelRequest[Any]:
-    setup, is_native = turn.setup, prompt.tools == "native"
-    tools = [*setup.tools.values(), *(setup.provider_tools if is_native else ())]
-    return ModelRequest(
-        model=setup.players[role].model,
-        messages=view.thread_for(turn, role, prompt) + tail,
-        system_message=setup.system_message,
-        tools=[] if prompt.tools == "none" else tools,
-        response_format=setup.response_format if is_native else None,
-        state=turn.visible_state,  # type: ignore[arg-type]
-        runtime=turn.runtime,
-    )
-
-
 async def _exchange(
-    turn: Turn, role: str, prompt: Prompt, tail: list[AnyMessage], is_retry: bool
+    turn: Turn, role: str, form: Form, question: Question, tail: list[AnyMessage]
 ) -> Exchange:
-    exchange = Exchange(_request(turn, role, prompt, tail), AIMessage(""), is_retry)
+    exchange = Exchange(request.for_middleware(turn, role, form, question, tail), AIMessage(""))
     given, is_wrapped = list(exchange.request.messages), using(turn.middleware, "wrap_model_call")
     failure: Exception | None = None
 
-    async def call_model(request: ModelRequest[Any]) -> ModelResponse[Any]:
+    async def call_model(asked: ModelRequest[Any]) -> ModelResponse[Any]:
         nonlocal failure
         if is_wrapped:
-            turn.meet_tools(runnable_tools(request))
-            request = view.as_middleware_left_it(turn, prompt, given, request)
-        request = view.narrowed(prompt, request)
-        exchange.request, exchange.reached_model, failure = request, True, None
+            turn.meet_tools(runnable_tools(asked))
+            asked = as_middleware_left_it(turn, question, given, asked)
+        asked = request.narrowed(question, asked)
+        exchange.request, exchange.reached_model, failure = asked, True, None
+        server = _servers.setdefault(turn.setup, Servers()).of(asked.model)
+        wanted = request.for_model(turn, role, form, question, asked)
         try:
-            reply = await send(turn, role, request, prompt)
-            while replies.is_paused(reply):
-                reply = replies.continued(reply, await send(turn, role, request, prompt, reply))
+            reply = await send(server, wanted, RoleInTurn(turn, role, wanted.is_actor))
         except (GraphBubbleUp, AssertionError):  # the second is a test's script running out
             raise
         except Exception as error:
@@ -152,8 +147,8 @@ async def _exchange(
         reply, exchange.thinking = split_thinking(reply)
         exchange.tokens = total_tokens(tokens_of(reply.usage_metadata))
         reply.name = turn.setup.name or reply.name
-        tools = runnable_tools(request)
-        if prompt.tools == "native":
+        tools = runnable_tools(asked)
+        if form == "native":
             lift_written_calls(reply, tools)
         if reply.tool_calls or reply.invalid_tool_calls:
             replies.repair_calls(reply, tools, _call_ids(turn))
@@ -189,7 +184,7 @@ def _call_ids(turn: Turn) -> list[str]:
 
 async def ask_role(turn: Turn, role: str, question: Question) -> Any:
     """The role's reply. One in words is given as its message."""
-    reply = await ask(turn, role, form_of(question, role, turn))
+    reply = await ask(turn, role, question)
     if isinstance(reply, AIMessage) and question.reply is not str:
         typed_answers.keep(turn, reply)
     return reply

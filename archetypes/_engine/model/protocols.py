@@ -5,14 +5,11 @@ paper. Either is read into the message that native calls would have given.
 """
 
 import re
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
 from pydantic import Field
 
-from archetypes._engine.model.request import Prompt
 from archetypes._types import shapes
 from archetypes._types.decisions import Action, Answer, Brief, Decision
 from archetypes._types.json_text import json_objects, to_json
@@ -44,23 +41,13 @@ class Move(Decision):
         return AIMessage("", tool_calls=calls, response_metadata={"thought": self.thought})
 
 
-def prompt_for(protocol: str, prompt: Prompt) -> Prompt:
-    prompt = replace(prompt, tools="listed", is_plain=True)
-    if protocol == "text":
-        system = f"{prompt.system}\n{TEXT_FORMAT}".strip()
-        return replace(prompt, system=system, one_message=True, stop=["\nObservation:"])
-    system = f"{shapes.ask_for(Move)}\n{prompt.system}".strip()
-    schema = partial(shapes.json_schema, Move)
-    return replace(prompt, system=system, schema=schema, call_style=_as_move)
-
-
 def read_move(protocol: str, reply: AIMessage, context: dict[str, Any]) -> Move:
     if protocol == "text":
         return shapes.validate(Move, parse_text(reply.text).model_dump(), context)
     return shapes.read_decision(Move, reply, context)
 
 
-def _as_move(message: AIMessage) -> str:
+def as_move(message: AIMessage) -> str:
     """Shows the model its earlier moves in the form that it must write the next one in."""
     calls = [{"tool": call["name"], "args": call["args"]} for call in message.tool_calls]
     return to_json({"thought": thought_of(message), "next": {"calls": calls}})

@@ -8,11 +8,11 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model.replies import decode_arguments, endings
 from archetypes._types.arguments import known_name
 from archetypes._types.json_text import json_objects
 from archetypes._types.signals import Unusable
 from archetypes._types.tools import effect_of
+from archetypes.models.wire.replies import decode_arguments, endings
 
 CALL_TAGS = (
     "<tool_call>",  # Hermes, Qwen, GLM

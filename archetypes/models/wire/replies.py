@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
-from langchain_core.messages.ai import add_usage
+from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.tools import BaseTool
 
-from archetypes._engine.model.history import joined
 from archetypes._types.arguments import fit_arguments, known_name
 from archetypes._types.json_text import DECODER, can_be_sent
 from archetypes._types.signals import Unusable
 from archetypes._types.steps import new_call_id
+from archetypes.models.wire.history import joined
 
 _BAD_ENDINGS = {
     "it was cut off before its end; be briefer": "length max_tokens max_output_tokens model_length",
@@ -39,6 +39,25 @@ def decode_arguments(arguments: Any) -> dict[str, Any] | None:
 
 def endings(reply: AIMessage) -> set[str]:
     return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+
+
+def ended_by(ending: str, error: Exception) -> AIMessage:
+    """The reply that an error stands for."""
+    reply = AIMessage("", response_metadata={"finish_reason": ending})
+    if usage := getattr(getattr(error, "completion", None), "usage", None):
+        reply.usage_metadata = UsageMetadata(
+            input_tokens=usage.prompt_tokens,
+            output_tokens=usage.completion_tokens,
+            total_tokens=usage.total_tokens,
+        )
+    return reply
+
+
+def drop_empty_usage(reply: AIMessage) -> None:
+    """Clients put 0 for a count that is missing, but no request or reply takes no tokens."""
+    usage, has_output = reply.usage_metadata, reply.content or reply.tool_calls
+    if usage and (not usage["input_tokens"] or (has_output and not usage["output_tokens"])):
+        reply.usage_metadata = None
 
 
 def refusal_in(reply: AIMessage) -> str | None:
@@ -72,9 +91,9 @@ def continued(paused: AIMessage, rest: AIMessage) -> AIMessage:
 
 
 def check_complete(reply: AIMessage) -> None:
-    ended_by = endings(reply)
+    ended = endings(reply)
     for problem, reasons in _BAD_ENDINGS.items():
-        if ended_by.intersection(reasons.split()):
+        if ended.intersection(reasons.split()):
             raise Unusable(problem)
     if not can_be_sent(reply.tool_calls):
         raise Unusable("its arguments hold NaN or half of a character, so nothing ran")

@@ -5,9 +5,10 @@ from itertools import accumulate
 
 from langchain_core.messages import AnyMessage
 
-from archetypes._engine.model.history import turn_start
 from archetypes._types.json_text import to_json
 from archetypes._types.results import media_in
+from archetypes._types.signals import NoUsableReply
+from archetypes.models.wire.history import turn_start
 
 _RESULT_CHARS = (4000, 1000, 250)
 _EARLIER_CHARS = 2000
@@ -25,9 +26,20 @@ def _size(message: AnyMessage) -> int:
     return len(text.encode(errors="replace")) + _PER_MESSAGE + _PER_IMAGE * images
 
 
-def fitted(messages: list[AnyMessage], room: int) -> list[AnyMessage]:
+def less_room(whole: list[AnyMessage], sent: list[AnyMessage], guess: int | None) -> int:
+    """The size to cut `whole` to, now that `sent` has proved too long."""
+    too_much = size(sent)
+    room = min(too_much * 2 // 3, guess) if guess and guess < too_much else too_much * 2 // 3
+    while room and size(fitted(whole, room)) >= too_much:
+        room //= 2
+    if not room:
+        raise NoUsableReply("the message does not fit the model's context")
+    return room
+
+
+def fitted(messages: list[AnyMessage], room: int | None) -> list[AnyMessage]:
     """As much as fits: this turn first, then the latest of the earlier ones."""
-    if size(messages) <= room:
+    if room is None or size(messages) <= room:
         return messages
     start = turn_start(messages)
     now = messages[start:]

@@ -1,14 +1,18 @@
 """What an agent has learned of each model's server, so that no refused request is sent twice."""
 
+from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableBinding
 
-from archetypes._engine.model.openai_compatible import lenient
-from archetypes.models.servers import Feature
+from archetypes.models.clients import is_openai
+from archetypes.models.wire.refusals import Feature
+from archetypes.models.wire.request import Composed
 
+Threads = Callable[[], list[Hashable]]
 _REMEMBERED_MODELS, _REMEMBERED_THREADS = 32, 10_000
 # The output cap and the token counts are not given up for good on a mere suspicion.
 _WITHOUT_SUBSTITUTE = ("max_tokens", "stream_options")
@@ -26,21 +30,44 @@ class ThreadMemory:
     stale_until: str = ""
 
 
-@dataclass
 class Server:
-    given: BaseChatModel  # kept alive, so that no other model takes its `id`
-    model: BaseChatModel
-    refused: set[Feature] = field(default_factory=set)
-    room: int | None = None  # what last fitted after an overflow: a first guess for the next
-    _threads: dict[Any, ThreadMemory] = field(default_factory=dict)
+    def __init__(self, model: BaseChatModel) -> None:
+        self.model = self._given = model  # kept alive, so that no other model takes its `id`
+        if is_openai(model):
+            from archetypes.models.wire.openai_compatible import lenient  # it imports the SDK
 
-    def recall(self, keys: list[Any]) -> ThreadMemory:
+            self.model = lenient(model)
+        self.refused: set[Feature] = set()
+        self.room: int | None = None  # what last fitted after an overflow: a guess for the next
+        self._threads: dict[Hashable, ThreadMemory] = {}
+        self._last_bound: tuple[object, Any] = None, None
+
+    def bound(self, composed: Composed) -> tuple[Any, dict[str, Any]]:
+        """What to invoke, and its arguments. An actor's tools are not converted anew each step."""
+        _, tools, settings, fields = composed
+        model = self.model.model_copy(update=fields) if fields else self.model
+        if tools is None:
+            return model, settings
+        key = tools, [getattr(tool, "description", None) for tool in tools], settings, fields
+        last_key, bound = self._last_bound
+        if key != last_key:
+            bound = model.bind_tools(tools, **settings)
+            self._last_bound = key, bound
+        if isinstance(bound, RunnableBinding) and not (bound.config or bound.config_factories):
+            return bound.bound, dict(bound.kwargs)  # which saves copying the config twice
+        return bound, {}
+
+    def recall(self, threads: Threads) -> ThreadMemory:
         """A copy, since two threads with no id may begin alike and then part."""
-        known = (self._threads.get(key) for key in reversed(keys))
+        known = map(self._threads.get, reversed(threads()) if self._threads else ())
         return next(map(deepcopy, filter(None, known)), None) or ThreadMemory()
 
     def learn(
-        self, thread: Any, memory: ThreadMemory, given_up: dict[Feature, bool], worked: set[Feature]
+        self,
+        threads: Threads,
+        memory: ThreadMemory,
+        given_up: dict[Feature, bool],
+        worked: set[Feature],
     ) -> None:
         """`given_up` says whether the refusal named each. If not, it counts only when it recurs."""
         suspected = set(memory.suspected)
@@ -50,9 +77,10 @@ class Server:
                 (memory.refused if feature in ("history", "cap") else self.refused).add(feature)
             elif place == len(given_up) or feature not in _WITHOUT_SUBSTITUTE:
                 (memory.refused if feature in suspected else memory.suspected).add(feature)
-        self._threads.pop(thread, None)
+        if self._threads:
+            self._threads.pop(threads()[-1], None)
         if memory != ThreadMemory():
-            self._threads[thread] = memory
+            self._threads[threads()[-1]] = memory
             for oldest in list(self._threads)[:-_REMEMBERED_THREADS]:
                 self._threads.pop(oldest, None)
 
@@ -68,5 +96,5 @@ class Servers:
         if server is None:
             if len(self._by_identity) >= _REMEMBERED_MODELS:
                 self._by_identity.clear()
-            server = self._by_identity[id(model)] = Server(model, lenient(model))
+            server = self._by_identity[id(model)] = Server(model)
         return server

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, InvalidToolCall
 
-from archetypes._engine.model.replies import decode_arguments
-from archetypes._engine.model.written_calls import CALL_TAGS
 from archetypes.models.thinking import THINKING_START, THINKING_TAGS
+from archetypes.models.wire.replies import decode_arguments
+from archetypes.models.wire.written_calls import CALL_TAGS
 
 
 class StreamWatcher(BaseCallbackHandler):
@@ -20,7 +20,7 @@ class StreamWatcher(BaseCallbackHandler):
 
     def __init__(self, check: Callable[[int], object] = int) -> None:
         self.received, self._check = 0, check
-        self.refusal = ""
+        self.refusal, self.is_stream = "", False
         self._arguments: dict[tuple[Any, Any], list[str]] = {}
         self._latest_id: dict[Any, Any] = {}
         self._pieces: list[str] = []
@@ -82,4 +82,4 @@ class StreamWatcher(BaseCallbackHandler):
             reply.tool_calls = []
 
 
-watching: ContextVar[StreamWatcher | None] = ContextVar("archetypes_watching", default=None)
+WATCHER: ContextVar[StreamWatcher | None] = ContextVar("archetypes_watching", default=None)
