@@ -56,6 +56,11 @@ def _at_the_top(stream: Callable[[Any], None], chunk: tuple[Any, ...]) -> None:
     stream(((), *chunk[1:]))
 
 
+def is_event_stream(handler: Any) -> bool:
+    """LangChain's, for `astream_events`. Were it renamed, only an answer's token would be lost."""
+    return hasattr(handler, "send_stream")
+
+
 # Checkpoints
 
 DURABILITY = names.CONFIG_KEY_DURABILITY

@@ -1,10 +1,12 @@
 """Each private name of LangChain and LangGraph that we use still means what we take it to mean."""
 
 import ast
+import asyncio
 import re
 from pathlib import Path
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
@@ -27,7 +29,7 @@ THEIR_MEMBERS = {
     for name in dir(each)
     if re.match(r"_[a-z]", name)
 }
-THEIR_KEYS = re.compile(r"__pregel\w+|__resume__|__can_jump_to__|checkpoint_map|lc_source")
+THEIR_KEYS = re.compile(r"__(pregel|resume|can_jump)\w+|checkpoint_map|lc_source|send_stream")
 
 
 def graph_of(node, saver=None):
@@ -61,10 +63,7 @@ def private_names_in(file):
 def test_no_other_file_uses_a_private_name():
     files = [*ROOT.glob("archetypes/**/*.py"), *ROOT.glob("shared_tools/**/*.py")]
     users = {file.relative_to(ROOT).as_posix() for file in files if any(private_names_in(file))}
-    others = {
-        f"archetypes/{name}.py" for name in ("models/clients", "models/specs", "_types/results")
-    }
-    assert users - others == {"archetypes/_engine/upstream.py"}
+    assert users == {"archetypes/_engine/upstream.py"}
 
 
 def test_merge_messages_adds_replaces_and_removes_by_id():
@@ -102,6 +101,18 @@ def test_a_subgraph_is_let_into_the_message_stream_or_kept_out(is_shown, subgrap
 
     parts = list(graph_of(node).stream(QUESTION, stream_mode="messages", subgraphs=subgraphs))
     assert len(parts) == is_shown
+
+
+def test_the_handler_of_astream_events_is_told_from_others():
+    seen = []
+
+    async def listen():
+        graph = graph_of(lambda state, config: seen.extend(config["callbacks"].handlers))
+        async for _ in graph.astream_events(QUESTION, {"callbacks": [BaseCallbackHandler()]}):
+            pass
+
+    asyncio.run(listen())
+    assert sorted(map(upstream.is_event_stream, seen)) == [False, True]
 
 
 def test_where_questions_and_their_answers_are_kept():

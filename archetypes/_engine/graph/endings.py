@@ -11,6 +11,7 @@ from archetypes._engine.agent.response_format import from_plain_text, read_outpu
 from archetypes._engine.model import forms
 from archetypes._engine.model.call import ask
 from archetypes._engine.turn.turn import Turn
+from archetypes._engine.upstream import is_event_stream
 from archetypes._types.signals import Unusable
 from archetypes._types.steps import Problem, Status, Step
 from archetypes._types.tools import is_agent
@@ -47,13 +48,11 @@ def untold_mismatches(turn: Turn, said: str) -> str:
 def _put_in_event_stream(turn: Turn, message: AIMessage) -> None:
     """A chat window on `astream_events` shows only a model's tokens. No tracer gets these."""
     node: Any = turn.config.get("callbacks")
-    if listeners := [
-        each for each in getattr(node, "handlers", ()) if hasattr(each, "send_stream")
-    ]:
+    if listeners := [each for each in getattr(node, "handlers", ()) if is_event_stream(each)]:
         given = {"parent_run_id": node.parent_run_id, "metadata": turn.config.get("metadata")}
         manager = CallbackManager(listeners, tags=turn.config.get("tags"), **given)
         [run] = manager.on_chat_model_start({}, [[]], name="answer")
-        chunk = ChatGenerationChunk(message=AIMessageChunk(message.text, id=message.id))
+        chunk = ChatGenerationChunk(message=AIMessageChunk(content=message.text, id=message.id))
         run.on_llm_new_token(chunk.text, chunk=chunk)
         run.on_llm_end(LLMResult(generations=[[chunk]]))
 
