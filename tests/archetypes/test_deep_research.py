@@ -16,6 +16,7 @@ from archetypes.compare.suite import suite_tasks
 from archetypes.deep_research import ROLES, build
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
+from shared_tools.calculator import calculator
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 from tests.support.server import refusal
 
@@ -218,6 +219,20 @@ def test_a_quote_belongs_to_the_source_that_the_researcher_names(excerpt, cited,
     result = "\n\n".join(PAGES[page] for page in ("length", "mirror", "rumour"))
     team.lookup, _ = make_tool(does=lambda topic: result)
     assert re.findall(r"^\d\. \w+ \[(\w+)\]$", team.run()["report"], re.M) == cited
+
+
+@pytest.mark.parametrize(("length", "mark"), [(410, "[1]"), (140, "(unverified)")])
+def test_a_calculators_result_is_a_source_only_if_its_inputs_are_quoted(length, mark):
+    more = {"hypothesis": "", "queries": [action("calculator", expression=f"{length} * {length}")]}
+    replies = [
+        {"subtopics": [subtopic("length")]},
+        {"relevant": [QUOTES["length"]], "next": more},
+        {"relevant": [{"quote": str(length**2)}], "next": DONE},
+        {"report": f"Its square is {length**2} [calculator].", **DONE},
+    ]
+    tools = [make_tool(does=PAGES.get)[0], calculator]
+    agent = build(ScriptedModel(replies=replies), tools, max_gap_rounds=0, max_revisions=0)
+    assert f"Its square is {length**2} {mark}." in ask(agent)["report"]
 
 
 @coached_or_not

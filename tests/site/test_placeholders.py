@@ -131,7 +131,7 @@ def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
     [
         ("reflex", set()),
         ("react", {"think"}),
-        ("self_ask", {"ask", "ground"}),
+        ("self_ask", {"ask", "ground", "synthesize"}),
         ("reflection", {"reflect", "verify", "check", "critique"}),
     ],
 )

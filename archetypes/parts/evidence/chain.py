@@ -10,8 +10,14 @@ from archetypes.kit import Call, Run, Step, is_marked, to_json
 from archetypes.parts.evidence.figures import Figures, stated_in, with_plain_figures
 from archetypes.parts.evidence.formulas import evaluate
 from archetypes.parts.evidence.quotes import contains
-from archetypes.parts.evidence.results import Result, call_text, calls_made, results_seen
-from archetypes.parts.evidence.sources import is_empty, quoted_from
+from archetypes.parts.evidence.results import (
+    Result,
+    call_text,
+    calls_made,
+    results_seen,
+    said_by_user,
+)
+from archetypes.parts.evidence.sources import is_empty, meant_by
 
 Support = Literal[
     "quoted", "derived", "unchecked", "from image", "unsupported", "not found", "open"
@@ -104,7 +110,7 @@ class Chain(BaseModel):
     def add_other_figures(self, answer: str, run: Run) -> None:
         """Adds a last link, with the answer's figures that neither a fact nor the user gave."""
         held = [text for k in self.links for text in [*k.values, k.passage or ""]]
-        known = Figures("\n".join([*held, *_said_by_user(run)]))
+        known = Figures("\n".join([*held, *said_by_user(run)]))
         if self.links and (figures := known.lacking(stated_in(answer))):
             link = self.add("Which figures of the answer are in no fact?")
             link.answer, link.support = [figure.text for figure in figures], "unchecked"
@@ -149,7 +155,7 @@ class Chain(BaseModel):
             return _check_worked(link, others, run)
         if quoted and read:
             inputs = quoted.inputs if read[0] == "quoted" and stated_in(str(link.answer)) else []
-            if unknown := _figures_of(others, _said_by_user(run)).lacking(inputs):
+            if unknown := _figures_of(others, said_by_user(run)).lacking(inputs):
                 return "unchecked", f"its call was given {unknown[0].text}, which is in no fact"
             return read
         if link.answer == [] and result and is_empty(result.text):
@@ -167,11 +173,9 @@ class Chain(BaseModel):
 
 def _find_passage(link: Link, fact: Any, results: Sequence[Result]) -> Result | None:
     """Gives the link the passage for the fact's quote, and returns the result that has it."""
-    holders = quoted_from(
-        [s for result in results for s in result.sources], fact.quote, fact.source
-    )
+    meant = set(meant_by(fact.source, [source for result in results for source in result.sources]))
     for result in results:
-        if here := [source for source in result.sources if source in holders]:
+        if here := [s for s in result.sources if s in meant and s.passage(fact.quote)]:
             # A list may be quoted by its two ends.
             link.passage = here[0].passage(fact.quote, fills_gaps=isinstance(link.answer, list))
             link.call = result.call
@@ -197,7 +201,7 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
     if not link.formula:
         return "unchecked", "it was worked out with no formula"
     try:
-        worked = evaluate(link.formula, _figures_of(named or others, _said_by_user(run)))
+        worked = evaluate(link.formula, _figures_of(named or others, said_by_user(run)))
     except ToolException as error:
         return "unchecked", f"its formula has no value. {error}"
     stated = Figures("\n".join(link.values)).all
@@ -213,7 +217,3 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
 
 def _figures_of(links: Iterable[Link], given: Iterable[str] = ()) -> Figures:
     return Figures("\n".join([*(v for k in links if k.is_checked for v in k.values), *given]))
-
-
-def _said_by_user(run: Run) -> list[str]:
-    return [message.text for message in run.messages if message.type == "human"]

@@ -85,7 +85,8 @@ class Checker(CitationReader):
     def _claim(self, text: str, held: str, near: Sequence[str], heading: str) -> str:
         """With no citation of its own, a claim falls under those `near` it."""
         sources = self._sources_in(held)
-        plain = re.sub(r"[*_~`]", "", self.revealed(text)) if near else HELD.sub("", text)
+        # Under a citation, a figure in a span of code is checked too.
+        plain = HELD.sub(lambda m: self.revealed(m[0]).strip("*_~`") if near else "", text)
         plain = URL.sub(" ", plain)
         try:
             mark = self._check(plain, self.held_in(held), sources or near, near, heading)

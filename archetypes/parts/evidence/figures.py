@@ -25,6 +25,10 @@ _FIGURE = regex.compile(
     regex.V1,
 )
 _LONE_UNIT = regex.compile(rf"(?<!{numbers.LETTER}){_UNIT}", regex.V1)
+# As in "Cost (millions)", "| Growth, % |" or `"growth_pct":`, but not "millions of homes".
+_HEADING_UNIT = regex.compile(
+    rf'{_LONE_UNIT.pattern}\.?(?: \w{{3}}\.?| \p{{Sc}})? ?[)|":]', regex.V1
+)
 # Spelled out before a text is folded, since 12M is a count and 12m may be metres.
 _SHORT_FORMS = {
     r"(?<=\d)[kK]\b": " thousand",
@@ -54,10 +58,14 @@ class Figures:
     """The figures that a source holds."""
 
     def __init__(self, source: str) -> None:
-        self.all = [part for part in split(source) if isinstance(part, Figure)]
+        pieces = list(split(source))
+        self.all = [piece for piece in pieces if isinstance(piece, Figure)]
         self._has_dates = any(isinstance(figure.value, date) for figure in self.all)
-        parts = (part for figure in self.all for part in [figure, *_parts_of_date(figure)])
-        self._meanings = {meaning for part in parts for meaning in part.meanings}
+        words = "0".join(piece for piece in pieces if isinstance(piece, str))
+        units = {found[0] for found in _HEADING_UNIT.finditer(words)}
+        headed = [_with_unit(f, unit) for f in self.all if f.text[-1].isdigit() for unit in units]
+        parts = [part for figure in self.all for part in _parts_of_date(figure)]
+        self._meanings = {m for figure in [*self.all, *headed, *parts] for m in figure.meanings}
 
     def lacking(self, figures: Iterable[Figure]) -> list[Figure]:
         return [figure for figure in figures if not self._holds(figure)]

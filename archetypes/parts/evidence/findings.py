@@ -6,8 +6,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from archetypes.kit import Action, Run, Scratch, Step, is_marked
-from archetypes.parts.evidence.results import calls_made
-from archetypes.parts.evidence.sources import own_id, quoted_from, sources_in
+from archetypes.parts.evidence.figures import Figures
+from archetypes.parts.evidence.formulas import evaluate
+from archetypes.parts.evidence.results import Result, calls_made, said_by_user
+from archetypes.parts.evidence.sources import meant_by, own_id, sources_in
 
 MAX_QUERIES = 2  # for one researcher in one round
 _ERROR_CHARS = 300
@@ -106,12 +108,19 @@ class Notebook(Scratch):
 
     def keep_quotes(self, researcher: Researcher, run: Run, excerpts: Iterable[Any]) -> None:
         """Keeps the source's own sentences for each quote that it holds, word for word."""
-        worked = [
-            (step, call) for step in researcher.steps(run) if step["ok"] and (call := step["call"])
-        ]
-        sources = [s for step, call in worked for s in sources_in(run.as_shown(step), call["name"])]
+        sources = []
+        for step in researcher.steps(run):
+            if step["ok"] and (call := step["call"]):
+                result = Result(call, run.as_shown(step))
+                if formula := self._unsound_formula(result, run):
+                    run.note(
+                        f"{formula} has a figure that no quote has, so its value is no source."
+                    )
+                else:
+                    sources += sources_in(result.text, call["name"])
         for excerpt in excerpts:
-            if not (holders := quoted_from(sources, excerpt.quote, excerpt.source)):
+            holders = [s for s in meant_by(excerpt.source, sources) if s.passage(excerpt.quote)]
+            if not holders:
                 run.note(f'Not in {excerpt.source or "any source"}, so not kept: "{excerpt.quote}"')
             for source in holders:
                 filed, passage = own_id(source, self.sources), source.passage(excerpt.quote)
@@ -120,6 +129,13 @@ class Notebook(Scratch):
                 if all((filed, passage) != (f.source, f.passage) for f in researcher.findings):
                     finding = Finding(source=filed, passage=passage, reliable=excerpt.reliable)
                     researcher.findings.append(finding)
+
+    def _unsound_formula(self, result: Result, run: Run) -> str | None:
+        """A calculator's result is only as good as its inputs."""
+        if not (formula := result.formula):
+            return None
+        known = Figures("\n".join([*self.quotes().values(), *said_by_user(run)]))
+        return formula if evaluate(formula, known).unknown else None
 
     def quotes(self) -> dict[str, str]:
         """All that each source is known to say."""

@@ -14,6 +14,7 @@ from archetypes.parts.evidence.citations import place_of
 from archetypes.parts.evidence.claims import Checker
 from archetypes.parts.evidence.findings import Notebook
 from archetypes.parts.evidence.markdown import as_text
+from archetypes.parts.evidence.results import said_by_user
 
 # What code writes in a report, in English and in Russian.
 _LABELS = {
@@ -85,8 +86,7 @@ class Research(Notebook):
         return labels_for(f"{self.draft.answer} {self.request}" if self.draft else titles)
 
     def keep_request(self, run: Run) -> None:
-        said = [message.text for message in run.messages if message.type == "human"]
-        self.request = "\n".join(said[-_MESSAGES_GIVEN:])
+        self.request = "\n".join(said_by_user(run)[-_MESSAGES_GIVEN:])
 
     def checked(self) -> Checked:
         labels = self.labels

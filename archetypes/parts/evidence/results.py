@@ -1,8 +1,9 @@
-"""The tools' results that self-ask's asker has seen, each with the call that gave it."""
+"""A tool's result as a role saw it, with the call that gave it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException
@@ -17,8 +18,12 @@ from archetypes.parts.evidence.sources import Source, sources_in
 class Result:
     call: Call
     text: str
-    sources: list[Source]
-    has_image: bool
+    has_image: bool = False
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        name = call_text(self.call)
+        return sources_in(self.text, name) or [Source(name, self.text)]
 
     @property
     def inputs(self) -> list[Figure]:
@@ -62,9 +67,12 @@ def results_seen(run: Run, left_out: Sequence[str] = ()) -> list[Result]:
             call = Call(id=call_id, name=made["name"], args=made["args"])
             text = run.as_shown(step or message)
             has_image = any(block["type"] in ("image", "file") for block in message.content_blocks)
-            sources = sources_in(text, call_text(call)) or [Source(call_text(call), text)]
-            seen.append(Result(call, text, sources, has_image))
+            seen.append(Result(call, text, has_image))
     return seen
+
+
+def said_by_user(run: Run) -> list[str]:
+    return [message.text for message in run.messages if message.type == "human"]
 
 
 def _as_text(argument: object) -> str:

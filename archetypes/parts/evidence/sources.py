@@ -1,4 +1,4 @@
-"""The sources in a tool's result, and which of them a quote is from."""
+"""The sources in a tool's result, each with its id."""
 
 import re
 from collections.abc import Sequence
@@ -57,10 +57,9 @@ def sources_in(result: str, fallback_id: str) -> list[Source]:
     return [Source(fallback_id, result)]
 
 
-def quoted_from(sources: Sequence[Source], quote: str, named: str) -> list[Source]:
-    """The named source, if it holds the quote. With none named, each that does."""
-    meant = [source for source in sources if source.id == named.strip("[] ")] or sources
-    return [source for source in meant if source.passage(quote)]
+def meant_by(name: str, sources: Sequence[Source]) -> Sequence[Source]:
+    """Where a quote may be sought: in the source that a role names, or in all if it names none."""
+    return [source for source in sources if source.id == name.strip("[] ")] or sources
 
 
 def own_id(source: Source, texts: dict[str, str]) -> str:
