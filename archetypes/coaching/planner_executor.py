@@ -1,4 +1,4 @@
-"""Coaching for the planner-executor: examples, a plainer plan, and the question said last."""
+"""Coaching for the planner-executor: examples, plainer replies, and reminders."""
 
 from typing import Any
 
@@ -31,6 +31,8 @@ EXAMPLES = [
     ),
 ]
 
+REPLAN = "Use the names and values found above. If nothing more can be done, give no steps."
+
 
 class PlainStep(PlannedStep):
     """A small model is not offered these two: it cannot write JMESPath."""
@@ -54,21 +56,33 @@ class Plan(pattern.Plan, Parts):
         return "; ".join(self.parts)
 
 
+class Reply(Decision):
+    """It must try an answer, and cannot just ask for more."""
+
+    thought: Brief = Field("", description="under 25 words: what you know, and what is missing")
+    fact_missing: bool = False
+    answer: str = Field(description="the final answer", min_length=1)
+
+
 async def planner(question: Question, ask: Ask, state: pattern.State, run: Run) -> Any:
     prompt = PLAN if question.prompt == pattern.PLANNER else question.prompt
-    return await ask(question.but(prompt=prompt, examples=EXAMPLES, reply=Plan))
-
-
-async def executor(question: Question, ask: Ask, state: pattern.State, run: Run) -> Any:
-    return await ask(question.but(shape_last=True))
+    news = question.instruction and f"{question.instruction} {REPLAN}"
+    return await ask(question.but(prompt=prompt, instruction=news, examples=EXAMPLES, reply=Plan))
 
 
 async def writer(question: Question, ask: Ask, state: pattern.State, run: Run) -> Any:
     made = [step for step in run.steps if step["call"]]
-    if made and all(step["effect"] == "read" and is_empty(step["result"] or "") for step in made):
+    only_read = all(step["effect"] == "read" for step in made)
+    if made and only_read and all(is_empty(step["result"] or "") for step in made):
         state.failure = "every look-up came back empty"  # it would answer from memory
-    reminder = f"{question.instruction}\nAnswer this from the results: {run.question}".strip()
-    return await ask(question.but(instruction=reminder, shape_last=True))
+    reminder = f"{question.instruction}\nNow give the final answer to: {run.question}".strip()
+    question = question.but(instruction=reminder, shape_last=True)
+    if question.reply is str:
+        return await ask(question)
+    if not only_read:  # it would take "something is missing" as a reason to make the change again
+        return pattern.Reply(answer=await ask(question.but(reply=str)))
+    said: Reply = await ask(question.but(reply=Reply))
+    return pattern.Reply(why=said.thought, unfinished=said.fact_missing, answer=said.answer)
 
 
-COACHES = {"planner": may_decline(planner), "executor": executor, "writer": writer}
+COACHES = {"planner": may_decline(planner), "writer": writer}

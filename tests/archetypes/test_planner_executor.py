@@ -374,6 +374,13 @@ def test_an_approval_counts_only_for_the_plan_that_it_was_given_for():
     assert runs == ["a"]
 
 
+def test_a_small_model_that_misses_a_fact_searches_again():
+    lookup, runs = make_tool()
+    missing = {"fact_missing": True, "answer": "Unknown."}
+    out = run_plan([lookup], plan(look("a")), missing, plan(look("b")), DONE, small_model=True)
+    assert (out["status"], out["messages"][-1].text, runs) == ("answered", "Done.", ["a", "b"])
+
+
 @pytest.mark.parametrize(("small_model", "status"), [(False, "answered"), (True, "unanswered")])
 def test_an_answer_after_empty_look_ups_is_doubted_only_in_a_small_model(small_model, status):
     lookup, _ = make_tool(does=lambda topic: "No results.")

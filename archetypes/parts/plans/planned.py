@@ -20,18 +20,6 @@ class PlannedCall(Action):
     def placeholders(self) -> Collection[str]:
         return [name for name, value in self.args.items() if mentions_one(value)]
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _keeps_references(cls, data: Any, read: Any) -> Self:
-        """Where a tool takes a list, `Action` puts a lone text in one. A reference may be one."""
-        call: Self = read(data)
-        if isinstance(data, dict) and "#" in str(call.args):
-            written = (data.get("args") or data["arguments"]).values()
-            for name in call.placeholders():
-                if isinstance(value := call.args[name], list) and value not in written:
-                    call.args[name] = value[0] if value[0] in written else value
-        return call
-
 
 class PlannedStep(PlannedCall):
     """One line of a plan: a call, or a call for each item of a list."""

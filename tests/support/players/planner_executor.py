@@ -6,4 +6,9 @@ def plan(scene):
     return {"steps": [] if scene.acted else [scene.action]}
 
 
-PLAYS = {Plan: plan, coached.Plan: plan, Reply: lambda scene: scene.done}
+PLAYS = {
+    Plan: plan,
+    coached.Plan: plan,
+    Reply: lambda scene: scene.done,
+    coached.Reply: lambda scene: scene.done,
+}
