@@ -43,6 +43,7 @@ def backs(source, claim):
         ("| Cars (thousands) |\n| 9.2 |", ["9,200", "9.2"], ["9.2 million", "9.2%"]),
         ('{"growth_pct": 12.5}', ["12.5%"], ["12.5 million"]),
         ("(It cost 5 million) in millions of homes, on 12 piers", ["12"], ["12 million"]),
+        ("12 piers", [], ["12m euros", "12 Mio. Euro", "12 мільярдів", "12T", "negative 12"]),
         ("7,42,9.5", ["42", "9.5"], ["5"]),
         ("version 1.2.3 at 10.0.0.1", ["1.2.3", "10.0.0.1", "no figure"], ["1.3.2", "10.0.1.0"]),
         ("１２ or ٣٤", ["12", "34"], ["1"]),

@@ -44,7 +44,7 @@ class CitationReader(Rewriter):
     def prose(self, text: str) -> str:
         """With each citation, and each `[derived]`, as one character."""
         text = URL.sub(self._address, BRACKETED.sub(self._bracketed, text))
-        return re.sub(f" (?={CITATION})", "", text)
+        return re.sub(f"[ \n](?={CITATION})", "", text)
 
     def held_in(self, text: str) -> list[str]:
         """What was written for each of those characters."""

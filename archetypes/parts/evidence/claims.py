@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+import regex
 from langchain_core.tools import ToolException
 
 from archetypes.parts.evidence.citations import CITATION, DERIVED, CitationReader
@@ -18,9 +19,12 @@ from archetypes.parts.evidence.markdown import HELD, URL
 from archetypes.parts.evidence.quotes import contains
 
 _CITATIONS = re.compile(rf"({CITATION}(?:[,;]? ?{CITATION})*)")
-_STOP = rf"[.!?…](?<!: 1\.)[)\"”»]*{HELD.pattern}*{CITATION}*(?=\s+[^\sa-zа-яё])"
-# The full stop after a list's number ends no sentence.
-_SENTENCE = re.compile(rf"(?:\W*\d\d?\.(?=\W* ))?+.*?(?:{_STOP}|[。！？]{CITATION}*)|.+", re.DOTALL)
+# The full stop after a list's number ends no sentence. Nor does one after a short word, which may
+# be an abbreviation: two sentences taken for one are checked more strictly, and not less.
+_STOP = rf"(?:[!?…]|(?<!: 1|\b\p{{L}}{{1,4}})\.|\.(?={CITATION}))[)\"”»]*{HELD.pattern}*{CITATION}*"
+_SENTENCE = regex.compile(
+    rf"(?s)(?:\W*\d\d?\.(?=\W* ))?+.*?(?:{_STOP}(?=\s+[^\s\p{{Ll}}])|[。！？]{CITATION}*)|.+"
+)
 _ENDING = re.compile(r"(?<![\s.,;:!?…。])[\s.,;:!?…。]*\Z")
 _QUOTATION = re.compile(r'["“«]([^"“”«»]*)["”»]')
 _QUOTATION_WORDS = 5  # fewer are often a name or a term

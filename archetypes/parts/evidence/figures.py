@@ -18,8 +18,9 @@ _UNIT = (
 )
 _FIGURE = regex.compile(
     rf"(?P<date>{DATE.pattern})"
-    rf"|(?P<minus>\b(?:minus|минус) )?(?:(?P<digits>{numbers.NUMBER.pattern})|\b{numbers.IN_WORDS})"
-    rf"(?:[ -]?{_UNIT})?"
+    rf"|(?P<minus>\b(?:minus|negative|минус) )?"
+    rf"(?:(?P<digits>{numbers.NUMBER.pattern})|\b{numbers.IN_WORDS})"
+    rf"(?:[\s-]{{,3}}{_UNIT})?"
     # In "from 12 to 15 million", the first figure may share the unit of the second.
     rf"(?=(?:-| (?:-|to|and|or|до|и|или) )\p{{Sc}}?\d[\d.,]{{,30}} ?(?P<shared>{_UNIT}))?",
     regex.V1,
@@ -33,7 +34,9 @@ _HEADING_UNIT = regex.compile(
 _SHORT_FORMS = {
     r"(?<=\d)[kK]\b": " thousand",
     r"(?<=\d)MM?\b|(?<=(?:\p{Sc}|\b[A-Z]{3}) ?\d[\d.,]{,30}) ?(?:mm?|M)\b": " million",
+    r"(?<=\d) ?[mM](?= ?(?:\p{Sc}|(?:euros|dollars|pounds|USD|EUR|GBP)\b))": " million",
     r"(?<=\d)B\b|(?<=\p{Sc}\d[\d.,]{,30}) ?[bB]\b": " billion",
+    r"(?<=\d)T\b": " trillion",
     r"(?i)(?<!half |of )\ba(?= (?:hundred|thousand|[mb]illion|trillion)\b)": "one",
 }
 _IS_CSV = regex.compile(r"(?<!\d),\d|\d,\p{L}")

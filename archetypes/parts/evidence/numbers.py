@@ -23,10 +23,12 @@ _ZEROS = {
     r"thousands?|тыс(?:яч\w{,3})?": 3,
     "万": 4,
     "lakhs?": 5,
-    r"million(?:s|en)?|millones|mi?ln|mn|млн|миллион\w{,3}": 6,
+    r"mill?ion(?:s|en|i|e)?|mill[oó]n(?:es)?|milh(?:ão|ões)|mi?ln|mn|mio": 6,
+    r"млн|м(?:илли|ільй)он\w{,3}": 6,
     "crores?": 7,
     "亿|億": 8,
-    r"billions?|milliard(?:s|en?)?|bl?n|млрд|миллиард\w{,3}": 9,
+    r"billions?|mill?iard(?:s|en?|i|o)?|bilh(?:ão|ões)|bl?n|mrd|mld": 9,
+    r"млрд|м(?:иллиа|ілья)рд\w{,3}": 9,
     r"trillions?|tr?n|трлн|триллион\w{,3}": 12,
 }
 SCALE = "|".join(_ZEROS)
