@@ -185,10 +185,10 @@ they asked for. Open with a short "# " title, and use sections, lists and tables
 After each claim, and in each table row, put the id of its source in square brackets. Code numbers \
 them and adds the list of sources, so write no such list, and no links or HTML. Code marks a \
 sentence as unverified if a figure in it is not in the quotes that it cites, even one that the \
-user gave. So each time that you state a figure that you worked out or rounded, follow it with its \
-formula on quoted figures, and their sources: "up 25% [derived: (5 million - 4 million) / 4 \
-million][a][b]". State only what the quotes support, and say where sources disagree and what was \
-not found."""
+user gave. So keep a figure's sign, and each time that you state one that you worked out or \
+rounded, follow it with its formula on quoted figures, and their sources: "up 25% [derived: (5 \
+million - 4 million) / 4 million][a][b]". State only what the quotes support, and say where \
+sources disagree and what was not found."""
 
 CRITIC = """\
 You review a draft report. Pass it if it answers the user's request in the form asked for, the \

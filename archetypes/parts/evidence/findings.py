@@ -108,34 +108,25 @@ class Notebook(Scratch):
 
     def keep_quotes(self, researcher: Researcher, run: Run, excerpts: Iterable[Any]) -> None:
         """Keeps the source's own sentences for each quote that it holds, word for word."""
-        sources = []
+        known, sources = Figures("\n".join([*self.quotes().values(), *said_by_user(run)])), []
         for step in researcher.steps(run):
             if step["ok"] and (call := step["call"]):
                 result = Result(call, run.as_shown(step))
-                if formula := self._unsound_formula(result, run):
-                    run.note(
-                        f"{formula} has a figure that no quote has, so its value is no source."
-                    )
-                else:
+                # A calculator's result is only as good as its inputs.
+                if not ((formula := result.formula) and evaluate(formula, known).unknown):
                     sources += sources_in(result.text, call["name"])
         for excerpt in excerpts:
             holders = [s for s in meant_by(excerpt.source, sources) if s.passage(excerpt.quote)]
             if not holders:
                 run.note(f'Not in {excerpt.source or "any source"}, so not kept: "{excerpt.quote}"')
             for source in holders:
-                filed, passage = own_id(source, self.sources), source.passage(excerpt.quote)
+                filed = own_id(source, self.sources)
+                passage = source.passage(excerpt.quote).removeprefix(f"{source.title}: ")
                 if source.title not in ("", "Untitled"):
                     self.titles[filed] = source.title
                 if all((filed, passage) != (f.source, f.passage) for f in researcher.findings):
                     finding = Finding(source=filed, passage=passage, reliable=excerpt.reliable)
                     researcher.findings.append(finding)
-
-    def _unsound_formula(self, result: Result, run: Run) -> str | None:
-        """A calculator's result is only as good as its inputs."""
-        if not (formula := result.formula):
-            return None
-        known = Figures("\n".join([*self.quotes().values(), *said_by_user(run)]))
-        return formula if evaluate(formula, known).unknown else None
 
     def quotes(self) -> dict[str, str]:
         """All that each source is known to say."""

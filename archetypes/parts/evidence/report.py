@@ -106,9 +106,9 @@ class Research(Notebook):
             lines = []
             for finding in (f for f in researcher.findings if (f.source, f.passage) not in shown):
                 shown.add((finding.source, finding.passage))
-                passage = self._without_title(finding.source, finding.passage)
+                passage = finding.passage.translate(_PARENTHESES)
                 doubt = "" if finding.reliable else f" ({labels['unreliable']})"
-                text = re.sub(r"[!-/:-@\\-`{-~]", r"\\\g<0>", passage.translate(_PARENTHESES))
+                text = re.sub(r"[!-/:-@\\-`{-~]", r"\\\g<0>", passage)
                 lines.append(cited_item(text + doubt, [finding.source]))
             if lines:
                 parts += [f"## {labels['evidence']}: {as_text(researcher.title)}", "\n".join(lines)]
@@ -170,15 +170,12 @@ class Research(Notebook):
     def _entry(self, source: str) -> str:
         """A source with no title goes by its first words, as in a bibliography."""
         first = next(finding.passage for finding in self.findings if finding.source == source)
-        title = self.titles.get(source) or shorten(self._without_title(source, first), 80)
+        title = self.titles.get(source) or shorten(first, 80)
         title = as_text(title.replace("[...]", "…").translate(_PARENTHESES))
         if re.match(r"https?://", source):
             url = re.sub(r'[\x00-\x20\x7f<>"`\\]', lambda found: quote(found[0]), source)
             return f"{title} <{url}>"
         return f"{title} [{as_text(place_of(source))}]"
-
-    def _without_title(self, source: str, passage: str) -> str:
-        return passage.removeprefix(f"{self.titles.get(source, 'Untitled')}: ")
 
 
 def _without_source_list(markdown: str) -> str:
