@@ -195,7 +195,8 @@ async def answer(state: State, run: Run, *, max_replans: int) -> str:
     if isinstance(said := as_data(text), dict) and said.keys() <= Reply.model_fields.keys():
         if said.get("unfinished"):
             state.failure = state.failure or "the writer found the work unfinished"
-        text = str(said.get("answer") or said.get("why") or text)
+            text = str(said.get("why") or "The work is unfinished.")
+        text = str(said.get("answer") or text)
     return end(state, run, text)
 
 

@@ -433,6 +433,10 @@ def test_an_item_that_returns_an_error_is_not_done():
     assert (out["status"], "c1@x.example" in out["messages"][-1].text) == ("unanswered", True)
 
 
-def test_work_that_the_writer_calls_unfinished_is_no_answer():
-    out = Desk().run([LIST], {"unfinished": True, "why": "Nobody was reminded."}, max_replans=0)
-    assert (out["status"], out["messages"][-1].text) == ("unanswered", "Nobody was reminded.")
+@pytest.mark.parametrize("why", ["Nobody was reminded.", ""])
+def test_work_that_the_writer_calls_unfinished_is_no_answer(why):
+    out = Desk().run([LIST], {"unfinished": True, "why": why}, max_replans=0)
+    assert (out["status"], out["messages"][-1].text) == (
+        "unanswered",
+        why or "The work is unfinished.",
+    )

@@ -118,9 +118,10 @@ def test_a_plan_that_starts_over_repeats_no_write(effect):
     assert runs == [*"xyzbc"]
 
 
-def test_an_unmarked_test_runs_again_after_a_fix():
+@pytest.mark.parametrize("files", [None, ["a.py", "b.py"]])
+def test_an_unmarked_test_runs_again_after_a_fix(files):
     (test, tests), (edit, _) = make_tool(None), make_tool("write", name="edit")
-    fix = plan(look("bug", "edit"), look("all"))
+    fix = plan(look("#item" if files else "bug", "edit") | {"for_each": files}, look("all"))
     run_plan([test, edit], plan(look("all")), {"unfinished": True}, fix, DONE)
     assert tests == ["all", "all"]
 

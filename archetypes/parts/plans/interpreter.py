@@ -30,6 +30,7 @@ from archetypes.parts.plans.references import (
 )
 
 _LABEL_CHARS = 80
+_MADE_EARLIER = "earlier in this turn, so it was not repeated"
 _NO_RESULTS = "No results."  # what a tool is to return for an empty list, by the guide to tools
 
 
@@ -84,7 +85,7 @@ class Interpreter:
             label = ", ".join(_brief(call.args[name]) for name in varied if name in call.args)
             item = Item(to_send=call, call=str(call), label=label or _named(place, each))
             if not step.is_read and (earlier := self._already_made(step, call)):
-                item.to_send, item.remark = None, "earlier in this turn, so it was not repeated"
+                item.to_send, item.remark = None, _MADE_EARLIER
                 item.record(earlier)
             items.append(item)
         if items and not any(item.call for item in items):
@@ -113,7 +114,7 @@ class Interpreter:
         progress, is_known_write = self._progress, is_marked(self._run.tools[step.tool])
         this_plan = (progress.step(number) for wave in progress.waves for number in wave)
         # An unmarked tool may be a test, which is worth running again after a fix.
-        fixes = (each for each in this_plan if not each.is_read and each.ran_as_planned)
+        fixes = (i.remark != _MADE_EARLIER for s in this_plan if not s.is_read for i in s.items)
         starts_over = progress.is_retry and (is_known_write or step.is_batch or not any(fixes))
         earlier = self._run.already_made(call, starts_over=starts_over)
         if not (earlier and earlier["call"]) or step.is_batch:
