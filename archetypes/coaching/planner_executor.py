@@ -80,7 +80,7 @@ async def writer(question: Question, ask: Ask, state: pattern.State, run: Run) -
     if question.reply is str:
         return await ask(question)
     if not only_read:  # it would take "something is missing" as a reason to make the change again
-        return pattern.Reply(answer=await ask(question.but(reply=str)))
+        return pattern.Reply(why="", answer=await ask(question.but(reply=str)))
     said: Reply = await ask(question.but(reply=Reply))
     return pattern.Reply(why=said.thought, unfinished=said.fact_missing, answer=said.answer)
 
