@@ -153,11 +153,13 @@ def main() -> None:
         print(f"> {message}")
         out = agent.invoke({"messages": [("user", message)]}, thread, context=caller)
         while "__interrupt__" in out:
+            [pause] = out["__interrupt__"]
             decisions = [
                 {"type": "approve" if input(f"{asked['description']} [y/N] ") == "y" else "reject"}
-                for asked in out["__interrupt__"][0].value["action_requests"]
+                for asked in pause.value["action_requests"]
             ]
-            out = agent.invoke(Command(resume={"decisions": decisions}), thread, context=caller)
+            answer = Command(resume={pause.id: {"decisions": decisions}})
+            out = agent.invoke(answer, thread, context=caller)
         for step in out["steps"]:
             if step["call"]:
                 print(f"  {step['call']['name']}({step['call']['args']}) -> {step['result']}")

@@ -6,14 +6,18 @@ from typing import Any
 QUESTION = (
     "This call had started when the run was cut short, and may have taken effect. Run it again?"
 )
+IN_HAND = (
+    "This call is in hand: another run has started it, and may still be at work. "
+    "It needs no decision. Resume with None later, to learn how it ended."
+)
 
 
 def question_about(call: Mapping[str, Any], description: str) -> dict[str, Any]:
     """In the form of `HumanInTheLoopMiddleware`, so that the same client code answers it."""
-    name = call["name"]
+    name, decisions = call["name"], [] if description == IN_HAND else ["approve", "reject"]
     return {
         "action_requests": [{"name": name, "args": call["args"], "description": description}],
-        "review_configs": [{"action_name": name, "allowed_decisions": ["approve", "reject"]}],
+        "review_configs": [{"action_name": name, "allowed_decisions": decisions}],
     }
 
 

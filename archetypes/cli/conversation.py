@@ -9,6 +9,7 @@ from typing import Any
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
+from archetypes._types.approvals import IN_HAND
 from archetypes._types.approvals import QUESTION as CUT_SHORT
 from archetypes.cli.terminal import printable
 from archetypes.cli.trace_view import TraceView
@@ -70,6 +71,8 @@ def _answer(asked: Any) -> Any:
 def _decide(action: dict[str, Any]) -> dict[str, Any]:
     """The whole call is shown, however long: it is what the user agrees to."""
     call = printable(f"{action['name']} {json.dumps(action['args'], ensure_ascii=False)}")
+    if action.get("description") == IN_HAND:
+        raise InputError(f"{call} is in hand in another run of this thread; resume it later")
     # Asked even with --yes, which allows a write but not the risk of making it twice.
     in_doubt = action.get("description") == CUT_SHORT
     if not sys.stdin.isatty():

@@ -43,7 +43,7 @@ from tests.support.agents import (
     tool_steps,
 )
 from tests.support.doomed import saver_at
-from tests.support.scripts import asked_about, calling, decide, said, scripted
+from tests.support.scripts import asked_about, calling, decide, decide_on, said, scripted
 
 # Approvals
 
@@ -62,10 +62,14 @@ def test_an_approval_that_is_sent_again_during_the_write_runs_nothing(name, serv
     with ThreadPoolExecutor() as pool:
         first = pool.submit(send, decide("approve"))
         began.wait(10)
-        for _ in range(2):
-            send(decide("approve"))
+        told = send(decide("approve"))
+        told_again = send(decide_on(told, "approve"))
         answered.set()
 
+    for out in (told, told_again):
+        notice = out["__interrupt__"][0].value
+        assert "in hand" in notice["action_requests"][0]["description"]
+        assert notice["review_configs"][0]["allowed_decisions"] == []
     assert (first.result()["status"], runs) == ("answered", ["Zorn"])
     assert [step["ok"] for step in tool_steps(send(None)) if step["call"]] == [True]
 

@@ -140,6 +140,8 @@ def _handle(stage, message, reply_to):
                 out = agent.invoke(message.given, config, durability=stage.durability)
     except Exception as error:
         reply = None if "the model is down" in str(error) else {"error": repr(error)}
+        if "may be a late copy" in str(error):
+            reply = {"refused": str(error)}
     else:
         pauses = out.get("__interrupt__", ())
         questions = [{"id": each.id, **each.value["action_requests"][0]} for each in pauses]
@@ -165,7 +167,8 @@ def _send(stage, message, twice=False):
     for process in processes:
         process.join()
     replies = [json.loads(file.read_text()) if file.exists() else None for file in files]
-    if twice and not any("error" in reply for reply in replies):
+    is_unsure = twice or "refused" in (replies[0] or ())
+    if is_unsure and not any("error" in reply for reply in replies):
         return _send(stage, Message(None))  # which tells how things stand
     return next((reply for reply in replies if reply and "error" in reply), replies[0])
 
@@ -180,7 +183,7 @@ def play(seed, database, folder, is_ours=True):
     place, is_async = PLACES[seed % len(PLACES)], dice.random() < 0.5
     stage = Stage(is_ours, database, folder, place, is_async, dice.choice([None, "sync"]))
     verdicts = {payee: dice.choice(["approve"] * 3 + ["reject"]) for payee in PAYEES}
-    story, allowed, doubted, by_id = [stage], set(), set(), []
+    story, allowed, doubted, sent = [stage], set(), set(), []
     message, reply = None, _send(stage, Message(QUESTION))
     for number in range(MOST_MESSAGES):
         if reply and ("error" in reply or not reply["questions"]):
@@ -188,8 +191,8 @@ def play(seed, database, folder, is_ours=True):
         is_calm, twice = number > MOST_MESSAGES / 2, False
         if reply is None:  # the client tries again, or just asks the thread to go on
             given = dice.choice([None, message.given])
-        elif by_id and not is_calm and dice.random() < 0.2:
-            given = dice.choice(by_id)  # an old approval arrives late
+        elif sent and not is_calm and dice.random() < 0.3:
+            given = dice.choice(sent)  # an old decision arrives late; an approval, bare too
         else:
             [question] = reply["questions"]
             payee, is_doubt = question["args"]["payee"], "may have" in question["description"]
@@ -198,8 +201,9 @@ def play(seed, database, folder, is_ours=True):
             verdict = verdicts.setdefault(key, dice.choice(["approve", "reject"]))
             allowed |= {(payee, key)} if verdict == "approve" else set()
             answer = {"decisions": [{"type": verdict}]}
-            by_id.append(Command(resume={question["id"]: answer}))
-            given, twice = dice.choice([by_id[-1], Command(resume=answer)]), dice.random() < 0.3
+            forms = [Command(resume={question["id"]: answer}), Command(resume=answer)]
+            given, twice = forms[0] if is_calm else dice.choice(forms), dice.random() < 0.3
+            sent += forms if verdict == "approve" else forms[:1]
         is_struck = not (is_calm or twice) and dice.random() < 0.5
         message = Message(given, dice.choice(MISHAPS) if is_struck else None)
         reply = _send(stage, message, twice)

@@ -24,6 +24,12 @@ def decide(decision, **more):
     return Command(resume={"decisions": [{"type": decision, **more}]})
 
 
+def decide_on(out, decision, **more):
+    """As `decide`, by the id of the question that `out` holds."""
+    [pause] = out["__interrupt__"]
+    return Command(resume={pause.id: decide(decision, **more).resume})
+
+
 def asked_about(out):
     """The arguments of each call that waits for a decision."""
     pauses = out.get("__interrupt__", ())

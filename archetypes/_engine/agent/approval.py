@@ -37,9 +37,14 @@ def asking_for(
     return tuple(widened if each is own else each for each in middleware)
 
 
-def is_approved(call: Mapping[str, Any]) -> bool:
-    """Asks about a write that is about to start, and that no review has seen."""
+def is_approved(call: Mapping[str, Any], effect: str | None = None) -> bool:
+    """Asks about a write that is about to start, and that no review has seen.
+
+    `effect` goes into the question, for a tool that only some other graph has.
+    """
     question = question_about(call, "Tool execution requires approval")
+    if effect:
+        question["action_requests"][0]["effect"] = effect
     while (verdict := approves(interrupt(question))) is None:
         continue
     return verdict

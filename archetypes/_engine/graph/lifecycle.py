@@ -15,7 +15,7 @@ from archetypes._engine.migrations import upgrade as migrations
 from archetypes._engine.model import history
 from archetypes._engine.model.call import review_replies, screen_results
 from archetypes._engine.thread.state import THREAD_FORMAT, Outgoing
-from archetypes._engine.tool import batch, handoffs
+from archetypes._engine.tool import bare_approvals, batch, handoffs
 from archetypes._engine.tool.call import ToolRun
 from archetypes._engine.turn.middleware import Jump, run_hooks, using
 from archetypes._engine.turn.scope import Scope
@@ -46,6 +46,7 @@ async def enter(turn: Turn, work: Callable[[Turn], Work[Commands]]) -> Commands:
     turn.join_invocation()
     if inner_work := await turn.pauses.before_node(turn.may_have_run_before):
         turn.take_up(inner_work)
+    await bare_approvals.refuse_if_late(turn)
     try:
         with inside(None):
             return await work(turn)

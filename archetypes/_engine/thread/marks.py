@@ -37,6 +37,12 @@ class Marks:
             saved = self._saver.get_tuple(place)
         return saved if saved and saved.checkpoint["id"] == checkpoint else None
 
+    async def parent_of(self, saved: CheckpointTuple) -> CheckpointTuple | None:
+        if saved.parent_config is None:
+            return None
+        place = saved.parent_config["configurable"]
+        return await self.read(place["checkpoint_id"], place["checkpoint_ns"])
+
     async def wait_for(
         self, namespace: str, is_there: Callable[[CheckpointTuple], bool] = bool
     ) -> None:
@@ -51,8 +57,10 @@ class Marks:
                 return
             await sleep(pause := min(2 * pause, 0.2), self._is_async)
 
-    async def put(self, checkpoint: str, key: str, channel: str, value: Any) -> None:
-        await self.write(checkpoint, None, str(uuid5(NAMESPACE_OID, key)), channel, value)
+    async def put(
+        self, checkpoint: str, key: str, channel: str, value: Any, namespace: str | None = None
+    ) -> None:
+        await self.write(checkpoint, namespace, str(uuid5(NAMESPACE_OID, key)), channel, value)
 
     async def write(
         self, checkpoint: str, namespace: str | None, task: str, channel: str, value: Any

@@ -2,10 +2,11 @@
 
     not started ──claimed──▶ started ──▶ done: whoever comes later is given its result
          ▲                    │  └── the tool calls `interrupt` ──▶ it may be claimed again
-         └──── "approve" ─────┴── no end is recorded: the user is asked, with a question of its own
+         └──── "approve" ─────┴── its run has died: the user is asked, with a question of its own
 
-Of those who claim a start, only the first runs the tool. So a write runs once, and once more for
-each time that the user approves after being told that it may have taken effect.
+Of those who claim a start, only the first runs the tool, and the others are told that it is in
+hand. So a write runs once, and once more for each time that the user approves after being told
+that it may have taken effect.
 """
 
 import json
@@ -23,7 +24,7 @@ from langgraph.types import Interrupt
 from archetypes._engine.migrations import upgrade as migrations
 from archetypes._engine.thread.marks import Marks, written
 from archetypes._engine.turn.turn import Turn
-from archetypes._types.approvals import QUESTION, approves, question_about
+from archetypes._types.approvals import IN_HAND, QUESTION, approves, question_about
 from archetypes._types.json_text import to_json
 
 CHANNEL = "archetypes_write"
@@ -84,7 +85,10 @@ class Journal:
         question_id = start.get("question") or _digest(self._key, self._writes, start["attempt"])
         verdict = approves(self._turn.pauses.answer_to(question_id))
         # While it is still running, a yes is one more copy of the approval that started it.
-        if verdict is None or (verdict and _is_running(start)):
+        if verdict is not False and _is_running(start):
+            notice_id = _digest(question_id, "in hand")  # so that no answer to it runs anything
+            raise GraphInterrupt([Interrupt(question_about(call, IN_HAND), notice_id)])
+        if verdict is None:
             raise GraphInterrupt([Interrupt(question_about(call, QUESTION), question_id)])
         return verdict
 

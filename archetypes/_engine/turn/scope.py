@@ -88,7 +88,7 @@ class Scope(Meter):
         self.check("tool_calls")
         self._check_not_made(call)
         step = new_step(marks["langgraph_node"], "tool", call=call, effect=marks.get("effect"))
-        if self.approves and not is_approved(call):
+        if self.approves and not is_approved(call, marks.get("effect")):
             self.record(step | {"ok": False, "problem": "rejected"})
             raise Rejected(f"the user rejected the call to {call['name']}")
         with self.budget.lock:
