@@ -192,19 +192,10 @@ def media_in(message: AnyMessage) -> list[Any]:
 
 def waiting_calls(thread: Sequence[AnyMessage]) -> list[ToolCall]:
     """The last AI message's calls that have no result yet."""
-    return calls_after(thread, None)
-
-
-def calls_after(thread: Sequence[AnyMessage], call_id: str | None) -> list[ToolCall]:
-    """The waiting calls that come after this one."""
     answered = set()
     for message in reversed(thread):
         if message.type == "ai":
-            ids = [call["id"] for call in message.tool_calls]
-            later = message.tool_calls[
-                ids.index(call_id) + 1 if call_id and call_id in ids else 0 :
-            ]
-            return [call for call in later if call["id"] not in answered]
+            return [call for call in message.tool_calls if call["id"] not in answered]
         if message.type == "tool":
             answered.add(message.tool_call_id)
     return []

@@ -20,7 +20,7 @@ from archetypes._engine.tool.call import ToolRun
 from archetypes._engine.turn.middleware import Jump, run_hooks, using
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
-from archetypes._types.results import calls_after, waiting_calls
+from archetypes._types.results import waiting_calls
 from archetypes._types.scratch import Scratch
 from archetypes._types.signals import Stop
 from archetypes._types.steps import tokens_of
@@ -151,16 +151,18 @@ class Lifecycle:
         """Runs one call. `sent` is what `batch.next_wave` gave this task."""
         if "until" not in sent:
             sent = migrations.tool_task(sent, waiting_calls(turn.messages))
-        call, until = sent["call"], sent["until"]
-        later = calls_after(turn.messages, until) if until else []
+        call, until, calls = sent["call"], sent["until"], batch.Batch.of(turn)
         is_for_user = turn.node in self.may_return_direct or not turn.setup.players
-        is_for_user = is_for_user and batch.is_direct(turn.messages, turn.tools)
+        is_for_user = is_for_user and calls.is_direct
         commands = await ToolRun(turn, call, is_for_user, turn.node in self.keeps_data).run()
-        if len(turn.state["archetypes_outgoing"]["call_ids"]) > 1:
+        written = (message for each in commands for message in handoffs.messages_of(each))
+        if any(getattr(message, "tool_call_id", None) != call["id"] for message in written):
+            turn.invocation.batch = None  # it may have answered other calls, or removed them
+        if len(calls.call_ids) > 1:
             commands = handoffs.put_off(turn, commands)
         if until is None:
             return turn.finish() + commands
-        next_tasks = batch.next_wave(turn.node, later, turn.setup, turn.tools)
+        next_tasks = batch.next_wave(turn.node, calls.after(until), turn.setup, turn.tools)
         return turn.finish(next_tasks or self.after_tools[turn.node]) + commands
 
     async def format(self, turn: Turn) -> Commands:

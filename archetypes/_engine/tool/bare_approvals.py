@@ -1,6 +1,6 @@
 """An approval that names no question may be a late copy of the one for an earlier question."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
@@ -48,7 +48,7 @@ def _calls_in(question: Any) -> list[Any]:
     return []
 
 
-def _let_through(turn: Turn, calls: list[Mapping[str, Any]], answer: Any) -> Iterable[str]:
+def _let_through(turn: Turn, calls: Sequence[Mapping[str, Any]], answer: Any) -> Iterable[str]:
     """The irreversible calls that the answer neither refuses nor spells out."""
     tools = [*turn.setup.reachable_tools, *turn.tools.values()]
     irreversible = {tool.name for tool in tools if effect_of(tool) == "irreversible"}

@@ -17,6 +17,7 @@ from archetypes._types.results import error_message, result_step, waiting_calls
 from archetypes._types.steps import Problem, Step, new_step
 from archetypes._types.tools import effect_of, marks_of
 
+WIDEST_WAVE = 256  # LangGraph's own work on a step grows with the square of its tasks
 Refusal = tuple[Problem, str]  # and what the model is told
 
 
@@ -31,10 +32,29 @@ def last_ai_message(thread: Sequence[AnyMessage]) -> AIMessage | None:
     return next((m for m in reversed(thread) if m.type == "ai"), None)
 
 
-def is_direct(thread: Sequence[AnyMessage], tools: Mapping[str, BaseTool]) -> bool:
-    """Whether the results will go to the user, and not to a model."""
-    calls = message.tool_calls if (message := last_ai_message(thread)) else []
-    return all(getattr(tools.get(call["name"]), "return_direct", False) for call in calls)
+class Batch:
+    """The calls that wait, read from the thread once a run: there may be thousands of tasks."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.call_ids = turn.state["archetypes_outgoing"]["call_ids"]
+        self._calls = waiting_calls(turn.messages)
+        self._places = {call["id"]: place for place, call in enumerate(self._calls)}
+        every = message.tool_calls if (message := last_ai_message(turn.messages)) else []
+        tools = (turn.tools.get(call["name"]) for call in every)
+        # Whether the results will go to the user, and not to a model.
+        self.is_direct = all(tool and tool.return_direct for tool in tools)
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Batch":
+        known = turn.invocation.batch
+        if not known or known.call_ids is not turn.state["archetypes_outgoing"]["call_ids"]:
+            known = turn.invocation.batch = cls(turn)
+        return known
+
+    def after(self, call_id: str) -> list[ToolCall]:
+        """As many as a wave may hold."""
+        first = self._places.get(call_id, -1) + 1
+        return self._calls[first : first + WIDEST_WAVE]
 
 
 def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
@@ -138,7 +158,7 @@ def next_wave(
         )
         return effect_of(tools.get(call["name"])) == "read" and not needs_latest_state
 
-    wave = list(takewhile(may_share, calls)) or calls[:1]
+    wave = list(takewhile(may_share, calls[:WIDEST_WAVE])) or calls[:1]
     return [
         Send(node, {"call": call, "until": None if place else wave[-1]["id"]})
         for place, call in enumerate(wave)

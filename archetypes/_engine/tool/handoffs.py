@@ -22,9 +22,9 @@ def put_off(turn: Turn, commands: Commands) -> Commands:
 def with_every_result(handoffs: Commands, thread: Sequence[AnyMessage]) -> Commands:
     """The first handoff, with a result for each call that it shows to the parent."""
     first = handoffs[0]
-    if not (messages := _messages_of(first)):
+    if not (messages := messages_of(first)):
         return [first]
-    every: list[Any] = [*thread, *(message for each in handoffs for message in _messages_of(each))]
+    every: list[Any] = [*thread, *(message for each in handoffs for message in messages_of(each))]
     results = {m.tool_call_id: m for m in every if m.type == "tool"}
     for message in messages:
         results.pop(getattr(message, "tool_call_id", ""), None)
@@ -42,5 +42,5 @@ def _is_work(message: AnyMessage) -> bool:
     return message.type == "tool" or bool(getattr(message, "tool_calls", None))
 
 
-def _messages_of(command: Command[Any]) -> list[Any]:
+def messages_of(command: Command[Any]) -> list[Any]:
     return command.update.get("messages", []) if isinstance(command.update, dict) else []

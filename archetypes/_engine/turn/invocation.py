@@ -41,3 +41,4 @@ class Invocation:
         self.budget = Budget(limits, self.outer.budget if self.outer else None)
         self.first_checkpoint: str | None = None
         self.is_saved = False
+        self.batch: Any = None  # of the calls that are being run
