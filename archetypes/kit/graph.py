@@ -1,7 +1,8 @@
 """Builds an archetype's nodes into a LangGraph graph with the interface of `create_agent`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 from langchain_core.tools import BaseTool
@@ -10,12 +11,12 @@ from langgraph.graph import END, START
 from langgraph.graph.state import CompiledStateGraph
 
 from archetypes._engine.agent.setup import Setup
-from archetypes._engine.agent.stock import stream_transformers
+from archetypes._engine.agent.stock import stream_transformers, trace_policy
 from archetypes._engine.graph.compiled import CompiledAgent
 from archetypes._engine.graph.editing import Builder
 from archetypes._engine.graph.lifecycle import Lifecycle
 from archetypes._engine.graph.node import Node
-from archetypes._engine.thread.state import LastWins
+from archetypes._engine.thread.channels import LastWins, TypedAnswer
 from archetypes._engine.turn.middleware import using
 from archetypes._types.options import Model, Options, Tools
 from archetypes._types.roles import Coach, Role
@@ -158,6 +159,8 @@ class AgentGraph:
         for key, channel in graph.channels.items():
             if type(channel) is LastValue:
                 graph.channels[key] = LastWins(channel.typ, key)
+        if setup.answer_classes and type(graph.channels["structured_response"]) is LastWins:
+            graph.channels["structured_response"] = TypedAnswer(reduce(or_, setup.answer_classes))
         self._add(graph, "begin", lifecycle.begin, [lifecycle.entry])
         graph.add_edge(START, "begin")
         for name, (work, edges) in self._nodes.items():
@@ -173,4 +176,7 @@ class AgentGraph:
         self, graph: Builder, name: str, work: Callable[..., Work[Any]], edges: Sequence[str]
     ) -> None:
         node, given = Node(graph, name, work), self._setup.schemas.visible
-        graph.add_node(name, node, input_schema=given, destinations=tuple(edges))
+        policy = None if name in graph.after_tools else trace_policy()
+        graph.add_node(
+            name, node, input_schema=given, destinations=tuple(edges), trace_policy=policy
+        )

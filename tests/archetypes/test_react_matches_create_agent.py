@@ -2,13 +2,17 @@
 
 import random
 from itertools import count
+from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents import middleware as stock
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain_core.decisions import BaseDecisionModel, ClassifierResponse
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import StructuredTool, ToolException, tool
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel, create_model
@@ -125,9 +129,22 @@ def essentials(messages):
     return [[getattr(message, field, None) for field in fields] for message in messages]
 
 
-def play(builder, mode, replies, options, decision=None):
-    model = ScriptedModel(replies=replies)
-    agent = builder(model, [add, note, show], checkpointer=InMemorySaver(), **options)
+class Model(ScriptedModel):
+    """Notes the tools that it is offered, and passes for a provider that can search them."""
+
+    offered: list = []
+
+    def _generate(self, messages, stop=None, run_manager=None, **settings):
+        self.offered.append(settings.get("tools") or [])
+        return super()._generate(messages)
+
+    def _get_ls_params(self, **settings):
+        return {"ls_provider": "anthropic"}
+
+
+def play(builder, mode, replies, options, decision=None, tools=(add, note, show)):
+    model = Model(replies=replies)
+    agent = builder(model, list(tools), checkpointer=InMemorySaver(), **options)
     out = ask(agent, mode, {"messages": [("user", "I am a@x.example. Add 1 and 2.")]}, thread())
     asked = [pause.value for pause in out.get("__interrupt__", ())]
     if decision:
@@ -135,6 +152,7 @@ def play(builder, mode, replies, options, decision=None):
     return {
         "messages": essentials(out["messages"]),
         "requests": [essentials(request) for request in model.requests],
+        "offered": model.offered,
         "asked": asked,
         "structured_response": out.get("structured_response"),
         "todos": out.get("todos"),
@@ -147,6 +165,143 @@ def test_message_for_message(case, mode):
     theirs = play(create_agent, mode, *CASES[case])
     assert len(theirs["requests"]) == len(CASES[case][0])
     assert play(build, mode, *CASES[case]) == theirs
+
+
+class Classifier(BaseDecisionModel):
+    """Finds every call risky, and always chooses the route "b"."""
+
+    model: str = "scripted"
+    _provider = property(lambda self: "scripted")
+
+    def _classify(self, state, questions):
+        risky = {"type": "noul", "noul": 0.99}
+        route = {"type": "choice", "choice": "b", "probabilities": {"b": 1.0}, "confidence": 1.0}
+        answers = {name: risky if q.type == "noul" else route for name, q in questions.items()}
+        return ClassifierResponse(model=self.model, answers=answers)
+
+
+class Selector(ScriptedModel):
+    def with_structured_output(self, schema, **settings):
+        return RunnableLambda(lambda messages: {"tools": ["add"]})
+
+
+@tool
+def fail() -> str:
+    """Always fails."""
+    raise ValueError("no")
+
+
+def saying(*replies):
+    return ScriptedModel(replies=list(replies))
+
+
+def searching(loading, *replies):
+    search = calls(("s", "tool_search", {"query": "add numbers"}))
+    made = stock.ToolSearchMiddleware(searchable_tools=["add"], loading=loading)
+    return made, [search, *replies, "3"]
+
+
+def dispatched(call_id, **arguments):
+    return calls((call_id, "call_tool", {"name": "add", "arguments": arguments}))
+
+
+NO_PAYLOAD = stock.TracePolicy(
+    process_inputs=stock.omit_payload, process_outputs=stock.omit_payload
+)
+FAILING = calls(("1", "fail", {}))
+# Each makes a middleware afresh, with replies that give it something to do.
+STOCK = {
+    "auto mode": lambda: (
+        stock.AutoModeMiddleware(tools=["note"], classifier=Classifier()),
+        [MIXED, "Done."],
+    ),
+    "context editing": lambda: (
+        stock.ContextEditingMiddleware(edits=[stock.ClearToolUsesEdit(trigger=5, keep=1)]),
+        [MIXED, "Done."],
+    ),
+    "file search": lambda: (
+        stock.FilesystemFileSearchMiddleware(root_path=str(Path(__file__).parent)),
+        [calls(("1", "glob_search", {"pattern": Path(__file__).name})), "Found."],
+    ),
+    "emulator": lambda: (stock.LLMToolEmulator(model=saying("4")), [ADD, "4"]),
+    "selector": lambda: (stock.LLMToolSelectorMiddleware(model=Selector()), [ADD, "3"]),
+    "fallback": lambda: (stock.ModelFallbackMiddleware(saying("3")), [ValueError("down")]),
+    "refusal": lambda: (stock.ModelRefusalMiddleware(), [ADD, "3"]),
+    "model retry": lambda: (
+        stock.ModelRetryMiddleware(initial_delay=0),
+        [ConnectionError("down"), "3"],
+    ),
+    "router": lambda: (
+        stock.ModelRouterMiddleware(
+            choices={name: stock.ModelChoice(saying(name), name) for name in "ab"},
+            instructions="Choose.",
+            classifier=Classifier(),
+        ),
+        [],
+    ),
+    "provider's search": lambda: (
+        stock.ProviderToolSearchMiddleware(searchable_tools=["add"]),
+        [ADD, "3"],
+    ),
+    "shell": lambda: (
+        stock.ShellToolMiddleware(),
+        [calls(("1", "shell", {"command": "echo Привет"})), "Done."],
+    ),
+    "summary": lambda: (
+        stock.SummarizationMiddleware(
+            saying("So far."), trigger=("messages", 5), keep=("messages", 2)
+        ),
+        [ADD, calls(("2", "add", {"a": 3, "b": 3})), "6"],
+    ),
+    "tool error": lambda: (
+        stock.ToolErrorMiddleware(lambda error, request: "It failed."),
+        [FAILING, "Sorry."],
+    ),
+    "tool retry": lambda: (stock.ToolRetryMiddleware(initial_delay=0), [FAILING, "Sorry."]),
+    "search and bind": lambda: searching("bind", ADD),
+    "search and dispatch": lambda: searching("dispatch", dispatched("1", a=1, b=2)),
+    "a wrong dispatch": lambda: searching("dispatch", dispatched("1", a=1), dispatched("2", a=2)),
+    "search alone": lambda: searching(None),
+}
+
+
+def play_stock(builder, mode, case):
+    middleware, replies = STOCK[case]()
+    return play(builder, mode, replies, {"middleware": [middleware]}, tools=[add, note, fail])
+
+
+@pytest.mark.filterwarnings("ignore:.* is in beta")
+@sync_and_async
+@pytest.mark.parametrize("case", STOCK)
+def test_with_each_stock_middleware(case, mode):
+    theirs = play_stock(create_agent, mode, case)
+    assert len(theirs["requests"]) == len(STOCK[case]()[1])
+    assert play_stock(build, mode, case) == theirs
+
+
+@pytest.mark.filterwarnings("ignore:.* is in beta")
+def test_no_stock_middleware_is_left_out():
+    offered = [getattr(stock, name) for name in stock.__all__]
+    kinds = {k for k in offered if isinstance(k, type) and issubclass(k, stock.AgentMiddleware)}
+    played = [m for case in CASES.values() for m in case[1].get("middleware", ())]
+    played += [make()[0] for make in STOCK.values()]
+    assert kinds - set(map(type, played)) == {stock.AgentMiddleware}
+
+
+@sync_and_async
+@pytest.mark.parametrize("policy", [None, NO_PAYLOAD])
+def test_the_trace_policy_reaches_every_node_but_the_tools(policy, mode):
+    def has_payload(builder, tools_node):
+        agent, tracer = builder(saying(ADD, "3"), [add]), RunCollectorCallbackHandler()
+        stock.configure_trace_policy(policy)
+        try:
+            ask(agent, mode, config={"callbacks": [tracer]})
+        finally:
+            stock.configure_trace_policy(None)
+        spans = tracer.traced_runs[0].child_runs
+        return {(run.name == tools_node, bool(run.inputs or run.outputs)) for run in spans}
+
+    assert has_payload(build, "act") == has_payload(create_agent, "tools")
 
 
 VALUES = {

@@ -1,20 +1,22 @@
 """Stored threads: a kill, their size, and their format."""
 
 import asyncio
+import os
 import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from archetypes import Limits
+from archetypes import Limits, hybrids
 from archetypes.models import ScriptedModel
 from tests.support.agents import (
     ALL,
@@ -26,10 +28,13 @@ from tests.support.agents import (
     every_agent,
     every_archetype,
     make_tool,
+    sync_and_async,
     thread,
     tool_steps,
 )
 from tests.support.doomed import agent_for, exit_code_of_run, saver_at
+from tests.support.long_threads import AGENTS, take_turns
+from tests.support.scripts import calling, decide, said, scripted
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and SIGKILL")
 
@@ -107,6 +112,100 @@ def test_a_thread_grows_in_step_with_its_length(name, tmp_path):
         return path.stat().st_size
 
     assert size(200) <= 5 * size(50)
+
+
+def test_more_reads_than_a_wave_holds_each_run_once_and_keep_their_order():
+    (lookup, runs), topics = make_tool(does=str), [str(number) for number in range(300)]
+    out = ask(scripted([calling(*topics), "Done."], [lookup], limits=Limits(tool_calls=300)))
+    assert [message.text for message in out["messages"][2:-1]] == sorted(runs, key=int) == topics
+
+
+def test_a_call_that_an_earlier_one_has_answered_does_not_run():
+    reply, runs = calling("a", "b", "c"), []
+
+    def lookup(topic: str) -> Command:
+        """Answers the call for c along with a's."""
+        runs.append(topic)
+        ids = [call["id"] for call in reply.tool_calls]
+        answered = ids[::2] if topic == "a" else ids[1:2]
+        return Command(update={"messages": [ToolMessage("ok", tool_call_id=i) for i in answered]})
+
+    assert (ask(scripted([reply, "Done."], [lookup]))["status"], runs) == ("answered", ["a", "b"])
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_later_turn_stores_no_more_than_an_early_one(name, tmp_path):
+    path, sizes = tmp_path / "threads.db", []
+    for _ in range(3):
+        with SqliteSaver.from_conn_string(str(path)) as saver:
+            out = take_turns(name, saver, 10)
+        with closing(sqlite3.connect(path)) as database:
+            values = "SELECT value FROM writes UNION ALL SELECT checkpoint FROM checkpoints"
+            sizes += database.execute(f"SELECT sum(length(value)) FROM ({values})").fetchone()
+    assert len(out["messages"]) == 4 * 30
+    assert sizes[2] - sizes[1] <= 1.03 * (sizes[1] - sizes[0])
+
+
+@sync_and_async
+def test_an_inner_agent_has_the_whole_thread_after_a_pause(mode):
+    model = ScriptedModel(replies=["Noted.", calling("a"), "Done."])
+    inner = build("react", model, [make_tool("write")[0]], middleware=[PIIMiddleware("email")])
+    saved = {"checkpointer": InMemorySaver(), "approve_writes": True}
+    agent = hybrids.cascade([hybrids.cascade([inner])], **saved)
+    for given in (said("I am a@x.example."), said("Go on."), decide("approve")):
+        out = ask(agent, mode, given, thread())
+
+    texts = ["I am [REDACTED_EMAIL].", "Noted.", "Go on.", "", FACT]
+    assert [message.text for message in model.requests[-1]] == texts
+    assert [message.text for message in out["messages"]] == [*texts, "Done."]
+
+
+TWO_TYPED_TURNS = """
+import datetime, enum, sys
+from dataclasses import dataclass
+from langchain.agents import create_agent
+from langchain.agents.structured_output import ProviderStrategy
+from langgraph.checkpoint.sqlite import SqliteSaver
+from pydantic import BaseModel
+from archetypes import hybrids, react
+from archetypes.models import ScriptedModel
+
+class Kind(enum.Enum):
+    CITY = "город"
+
+@dataclass
+class Place:
+    kind: Kind
+    since: datetime.date
+
+class Answer(BaseModel):
+    places: list[Place]
+
+def routed(model, checkpointer, **options):
+    inner = {"only": react.build(model, **options)}
+    return hybrids.route(inner, lambda messages: "only", checkpointer=checkpointer)
+
+reply = {"places": [{"kind": "город", "since": "1999-01-02"}]}
+for name in sys.argv[1:]:
+    config = {"configurable": {"thread_id": name}}
+    with SqliteSaver.from_conn_string(":memory:") as saver:
+        for make in map(eval, name.split()):
+            model, wanted = ScriptedModel(replies=[reply]), ProviderStrategy(Answer)
+            agent = make(model, checkpointer=saver, response_format=wanted)
+            if stored := agent.get_state(config).values:
+                assert stored["structured_response"] == Answer(**reply), stored
+            assert agent.invoke({"messages": ["Where?"]}, config)["structured_response"]
+"""
+
+
+@pytest.mark.parametrize("is_strict", [True, False])
+def test_a_thread_with_a_typed_answer_opens_with_no_warning(is_strict):
+    # `create_agent` stores the object itself, as earlier releases did.
+    pairs = ["react.build react.build", "routed routed", *["create_agent react.build"] * is_strict]
+    settings = os.environ | {"LANGGRAPH_STRICT_MSGPACK": str(is_strict).lower()}
+    command = [sys.executable, "-c", TWO_TYPED_TURNS, *pairs]
+    done = subprocess.run(command, env=settings, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_one_thread_passes_through_every_archetype_and_names_no_class_of_ours(server, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from langchain.agents import AgentState
 from langchain.agents.middleware import PIIMiddleware
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.tools import BaseTool
@@ -60,6 +61,7 @@ class Setup:
         system = options.get("system_prompt")
         self.system_message = SystemMessage(system) if isinstance(system, str) else system
         self.response_format = as_strategy(options.get("response_format"))
+        self.answer_classes = _classes_in(self.response_format)
 
         self.roles = with_changes(roles, options.get("roles") or {})
         self.players = _players(self.roles, model, options.get("small_model"))
@@ -101,6 +103,7 @@ class Setup:
         self.reachable_tools += [as_tool(agent)] if tools is None else tools
         if inner := setup_of(agent):
             self.blank_outputs |= inner.blank_outputs
+            self.answer_classes += inner.answer_classes
             self.users_schemas = [*inner.users_schemas, *self.users_schemas]
         elif "report" in getattr(agent, "output_channels", ()):
             self.blank_outputs["report"] = ""
@@ -120,6 +123,11 @@ class Setup:
     def coaches(self) -> Mapping[str, Coach]:
         """Named by a string, they are never imported for a capable model."""
         return load_object(self._coaching) if isinstance(self._coaching, str) else self._coaching
+
+
+def _classes_in(response_format: Any) -> list[Any]:
+    forms = ToolStrategy(response_format.schema).schema_specs if response_format else []
+    return [form.schema for form in forms if form.schema_kind in ("pydantic", "dataclass")]
 
 
 def _room_for(agents: Sequence[Any]) -> Limits:

@@ -16,6 +16,12 @@ def stream_transformers() -> tuple[Any, ...]:
     return tuple(create_agent(ParrotFakeChatModel()).stream_transformers)
 
 
+@cache
+def trace_policy() -> Any:
+    """That of each node but its tools'. It follows `configure_trace_policy`, even a later one."""
+    return create_agent(ParrotFakeChatModel()).builder.nodes["model"].trace_policy
+
+
 def may_jump(node: str, middleware: Sequence[AgentMiddleware[Any, Any, Any]]) -> bool:
     """Whether it would follow a `jump_to` from a hook, named as in "Guard.before_model"."""
     tools = [Tool("any", str, "Gives a jump to the tools somewhere to go.")]

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCall, ToolMessage
-from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.pregel import Pregel
 
 from archetypes._engine import upstream
+from archetypes._engine.agent.as_tool import setup_of
 from archetypes._engine.agent.stock import is_summary
+from archetypes._engine.thread.state import continuing
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
 from archetypes._engine.turn.writes import writes_in
@@ -21,7 +24,7 @@ from archetypes.metering.meter import inside
 
 async def consult(
     turn: Turn,
-    agent: Runnable[Any, Any],
+    agent: Any,
     number: int,
     messages: Sequence[Any] | None,
     streams: bool,
@@ -31,6 +34,10 @@ async def consult(
     given = {key: value for key, value in turn.state.items() if key in inputs}
     if messages is not None:
         given["messages"] = list(messages)
+    elif _may_continue(agent):  # or each turn would store the whole thread again
+        start = turn.stored_start[: len(turn.messages) - 1]
+        agent = agent.copy({"channels": continuing(agent.channels, start)})
+        given["messages"] = turn.messages[len(start) :]
     config = upstream.with_subgraph_number(ensure_config(), number)
     config = upstream.with_subgraph_stream(config, number, streams)
     config["tags"] = [*config["tags"], *([] if streams else [TAG_NOSTREAM])]
@@ -51,6 +58,12 @@ async def consult(
     if added and added[-1].text.strip():  # it is no archetype, and so gives no status
         return out | {"status": "answered", "reason": None}
     return out | {"status": "stopped", "reason": "the other agent gave no answer"}
+
+
+def _may_continue(agent: Any) -> bool:
+    """With `checkpointer=True` an inner agent keeps a thread of its own, from turn to turn."""
+    setup = isinstance(agent, Pregel) and setup_of(agent)
+    return bool(setup and setup.schemas.has_stock_messages and agent.checkpointer is not True)
 
 
 def adopt(turn: Turn, out: dict[str, Any]) -> None:

@@ -152,6 +152,7 @@ async def _exchange(
             lift_written_calls(reply, tools)
         if reply.tool_calls or reply.invalid_tool_calls:
             replies.repair_calls(reply, tools, _call_ids(turn))
+        exchange.called = {call["name"] for call in reply.tool_calls}
         return ModelResponse(result=[reply])
 
     def unpack(result: Any) -> ModelResponse[Any]:

@@ -34,6 +34,7 @@ class Exchange:
     request: ModelRequest[Any]
     reply: AIMessage
     reached_model: bool = False
+    called: Collection[str] = ()  # by the model, before middleware could rename a call
     thinking: str = ""
     tokens: int | None = 0
 
@@ -78,7 +79,7 @@ def read(turn: Turn, form: Form, kind: Any, exchange: Exchange, is_retry: bool) 
             if value is None:
                 check_no_written_call(reply, tools, asked=is_retry)
             if exchange.reached_model and not receipt:
-                _check_offered(reply, request, turn.tools)
+                _check_offered(exchange, turn.tools)
             return reply, reply.text if reply.tool_calls else ""
         case "prose":
             is_tagged = reply.text.lstrip().startswith(("Action:", *CALL_TAGS))
@@ -97,12 +98,13 @@ def read(turn: Turn, form: Form, kind: Any, exchange: Exchange, is_retry: bool) 
             return move.as_message(), move.thought
 
 
-def _check_offered(reply: AIMessage, request: ModelRequest[Any], known: Collection[str]) -> None:
+def _check_offered(exchange: Exchange, known: Collection[str]) -> None:
     """The tools node would run a tool that middleware withheld, or name it in an error."""
+    request, reply = exchange.request, exchange.reply
     # Middleware may offer one of the agent's tools in a provider's own form, as a dict.
     specs = (tool.get("function", tool) for tool in request.tools if isinstance(tool, dict))
     offered = [*runnable_tools(request), *(spec["name"] for spec in specs if "name" in spec)]
     if set(known) - set(offered):
         for call in reply.tool_calls:
-            if call["name"] not in offered:
+            if call["name"] in exchange.called and call["name"] not in offered:
                 raise Unusable(f"{call['name']} is not available; the tools are {offered}")

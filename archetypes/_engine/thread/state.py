@@ -7,12 +7,13 @@ from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, 
 from langchain.agents.middleware import PIIMiddleware
 from langchain.agents.middleware.types import OmitFromInput, OmitFromSchema, PrivateStateAttr
 from langchain_core.messages import AnyMessage
-from langgraph.channels import DeltaChannel, LastValue
+from langgraph.channels import DeltaChannel
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
 from archetypes._engine import upstream
 from archetypes._engine.thread.changes import apply_changes, last_of
+from archetypes._engine.thread.channels import Continued, Unstored
 from archetypes._types.steps import Mismatch, Status, Step, Usage, add_usage
 from archetypes.errors import InputError
 
@@ -95,11 +96,12 @@ _SCANNED_MESSAGES = [
 ]
 
 
-class LastWins(LastValue[Any]):
-    """Calls that run at once may set the same key. It ends as if they had run in turn."""
-
-    def update(self, values: Sequence[Any]) -> bool:
-        return super().update(values[-1:])
+def continuing(channels: Mapping[str, Any], thread: Sequence[AnyMessage]) -> dict[str, Any]:
+    """The channels of an inner agent that stores nothing for each message of this thread."""
+    messages = Continued(upstream.merge_messages, snapshot_frequency=SNAPSHOT_EVERY)
+    messages.start = thread
+    scanned = {key: Unstored(dict) for key in _SCANNED_MESSAGES if key in channels}
+    return {**channels, "messages": messages, **scanned}
 
 
 class Schemas:
@@ -121,7 +123,8 @@ class Schemas:
             key not in ("messages", "structured_response") and not _omitted(hint, "input")
             for key, hint in keys.items()
         )
-        if add_messages in _marks(keys["messages"]):
+        self.has_stock_messages = add_messages in _marks(keys["messages"])
+        if self.has_stock_messages:
             keys["messages"] = _MESSAGES
         keys |= {key: NotRequired[_Growing] for key in _SCANNED_MESSAGES if key in keys}
         keys |= {key: NotRequired[hint] for key, hint in ours.items()}

@@ -1,6 +1,8 @@
 """A node's writes to the state. They show at once, and reach the graph when the node ends."""
 
 from collections.abc import Mapping
+from itertools import takewhile
+from operator import is_
 from threading import RLock
 from typing import Any
 from uuid import uuid4
@@ -28,6 +30,7 @@ class Updates:
         self._update: dict[str, Any] = {}
         self._further_updates: list[dict[str, Any]] = []
         self._grown_from: dict[str, Any] = {}
+        self._stored_messages = self.messages
         self._written_messages: set[str | None] = set()
         self._untouched_messages = len(self.messages)  # so many, from the first on
         self._messages_reordered = False
@@ -39,6 +42,12 @@ class Updates:
     @property
     def messages(self) -> list[AnyMessage]:
         return self.state["messages"]
+
+    @property
+    def stored_start(self) -> list[AnyMessage]:
+        """The thread's first messages, as far as this node has left them as they are stored."""
+        same = takewhile(bool, map(is_, self.messages, self._stored_messages))
+        return self.messages[: sum(same)]
 
     @property
     def question(self) -> AnyMessage | None:
