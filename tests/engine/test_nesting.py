@@ -14,7 +14,7 @@ from archetypes.hybrids import as_tool, cascade
 from archetypes.models import ScriptedModel
 from tests.support.agents import QUESTION, ask, build, make_tool, sync_and_async, thread, tool_steps
 from tests.support.doomed import saver_at
-from tests.support.scripts import asked_about, calling, decide, scripted
+from tests.support.scripts import asked_about, calling, decide, decide_on, scripted
 
 WAYS = ["fallback", "in tools", "as_tool", "from a tool's code", "cascade", "two deep"]
 every_way = pytest.mark.parametrize("way", WAYS)
@@ -106,7 +106,7 @@ def test_outer_approval_covers_each_inner_write_and_resumes_in_a_new_process(
     if asked_about(out) == [{"request": "Go."}]:  # another kind of graph is a tool like any other
         out = run(decide("approve"))
     assert (asked_about(out), runs) == ([{"topic": "a"}], [])
-    assert (asked_about(run(decide("approve"))), runs) == ([{"topic": "b"}], ["a"])
+    assert (asked_about(run(decide_on(out, "approve"))), runs) == ([{"topic": "b"}], ["a"])
     out = run(decide("reject"))
 
     assert (asked_about(out), runs) == ([], ["a"])

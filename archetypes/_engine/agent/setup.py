@@ -27,6 +27,7 @@ from archetypes.errors import InputError
 from archetypes.loading import load_object
 from archetypes.models.clients import calls_tools
 from archetypes.models.specs import chat_model
+from archetypes.models.wire.memory import Servers
 
 
 class Player(NamedTuple):
@@ -66,6 +67,7 @@ class Setup:
         self.roles = with_changes(roles, options.get("roles") or {})
         self.players = _players(self.roles, model, options.get("small_model"))
         self.is_coached = any(player.is_coached for player in self.players.values())
+        self.servers = Servers()
 
         self.middleware = tuple(options.get("middleware") or ())
         if len({m.name for m in self.middleware}) < len(self.middleware):

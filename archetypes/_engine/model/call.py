@@ -3,7 +3,6 @@
 import time
 from typing import Any
 from uuid import uuid4
-from weakref import WeakKeyDictionary
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage
@@ -24,13 +23,11 @@ from archetypes._types.steps import Step, new_step, tokens_of, total_tokens
 from archetypes.models.servers import model_error
 from archetypes.models.thinking import split_thinking
 from archetypes.models.wire import replies
-from archetypes.models.wire.memory import Servers
 from archetypes.models.wire.sending import send
 from archetypes.models.wire.written_calls import lift_written_calls
 
 ATTEMPTS = 3
 QUOTED_CHARS = 1000
-_servers = WeakKeyDictionary[object, Servers]()  # each agent's own
 
 
 async def ask(turn: Turn, role: str, question: Question) -> Any:
@@ -135,7 +132,7 @@ async def _exchange(
             asked = as_middleware_left_it(turn, question, given, asked)
         asked = request.narrowed(question, asked)
         exchange.request, exchange.reached_model, failure = asked, True, None
-        server = _servers.setdefault(turn.setup, Servers()).of(asked.model)
+        server = turn.setup.servers.of(asked.model)
         wanted = request.for_model(turn, role, form, question, asked)
         try:
             reply = await send(server, wanted, RoleInTurn(turn, role, wanted.is_actor))
