@@ -11,6 +11,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ValidationError
 
+from archetypes._types.arguments import known_name
 from archetypes._types.decisions import D, Decision
 from archetypes._types.json_text import json_objects
 from archetypes._types.repairs import as_a_whole, decoded
@@ -133,24 +134,38 @@ def names_tools(decision: type[Decision]) -> bool:
     return '"tool": <name>' in outline(decision)
 
 
+def check_one_call(reply: AIMessage, name: str) -> None:
+    """A typed reply may come as a call. A model that sees tools listed may call those instead."""
+    calls = [(known_name(call["name"], [name]), call["args"]) for call in reply.tool_calls]
+    if any(call != (name, calls[0][1]) for call in calls):
+        raise Unusable(f"nothing ran. Call {name} once, with your whole reply, and no other tool")
+
+
 def read_decision(decision: type[D], reply: AIMessage, context: dict[str, Any]) -> D:
     """Finds the decision in a tool call or in the text, whichever way the model gave it."""
-    candidates = [call["args"] for call in reply.tool_calls] + json_objects(reply.text)
-    # An object amid other text may be one piece of a list, or of a broken reply.
-    whole = decoded(reply.text.strip().strip("`").removeprefix("json"))
-    if [call["name"] for call in reply.tool_calls] == [decision.__name__] or candidates == [whole]:
-        candidates[0] = as_a_whole(decision, candidates[0])
-    problem = Unusable("it holds no JSON object")
+    check_one_call(reply, decision.__name__)
+    whole = reply.tool_calls[0]["args"] if reply.tool_calls else None
+    whole = decoded(reply.text.strip().strip("`").removeprefix("json")) if whole is None else whole
     # A decision may name a field that a reply in plain words is taken for.
     field = getattr(decision, "words_go_to", None)
-    if field and not reply.tool_calls and not _LOOKS_TYPED.search(reply.text):
+    if isinstance(whole, dict):
+        candidates = [as_a_whole(decision, whole)]
+    elif field and not _LOOKS_TYPED.search(reply.text):
         candidates = [{field: reply.text}]
+    else:  # each may be one piece of a list, or of a broken reply
+        candidates = json_objects(reply.text)
+    found, problem = [], Unusable("it holds no JSON object")
     for data in reversed(candidates):
         try:
-            return validate(decision, data, context)
+            found.append(validate(decision, data, context))
         except Unusable as unusable:
             problem = unusable
-    raise problem
+    if not found:
+        raise problem
+    first, *others = [each for each in found if each.model_fields_set] or found
+    if any(other != first for other in others):
+        raise Unusable("it holds more than one JSON object; give your whole reply as one")
+    return first
 
 
 def validate(decision: type[D], data: Any, context: dict[str, Any]) -> D:

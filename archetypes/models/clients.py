@@ -65,9 +65,10 @@ def binds_tools(model: BaseChatModel) -> bool:
 def takes_calls_without_tools(model: BaseChatModel, has_a_tool: bool) -> bool:
     """Whether a request may hold calls and results as such, though it does not offer the tools.
 
-    Bedrock asks for some tool, and the one that takes a typed reply will do.
+    Bedrock asks for some tool, and the one that takes a typed reply will do. Ollama drops
+    them without a word if the model's template, such as Gemma 3's, has no place for them.
     """
-    return has_a_tool if kind_of(model) == BEDROCK else kind_of(model) != GIGACHAT
+    return has_a_tool if kind_of(model) == BEDROCK else kind_of(model) not in (GIGACHAT, OLLAMA)
 
 
 def takes_images_in_results(model: BaseChatModel) -> bool:

@@ -1,44 +1,66 @@
 """An error from a model's server: its status, whether to wait, and how the user is told."""
 
+import re
 from contextlib import suppress
 from functools import cache
+from traceback import walk_tb
 from typing import Any
 
 from langchain_core.exceptions import ModelConnectionError
 from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from archetypes.errors import ModelError
-from archetypes.models.clients import BEDROCK, MISTRAL, is_openai, kind_of
+from archetypes.models.clients import BEDROCK, CLAUDE, MISTRAL, OPENAI, kind_of
 from archetypes.models.keys import key_hint
 from archetypes.secrets import scrub
 
-# Bedrock's errors inside a stream have a name in place of a status.
-_STREAM_STATUSES = {
-    "validationException": 400,
-    "throttlingException": 429,
-    "internalServerException": 500,
-    "modelStreamErrorException": 500,
-    "serviceUnavailableException": 503,
+# An error inside a 200 gives its status in its body (openrouter.ai/docs/api/errors), or else a
+# name: Anthropic's `type`, OpenAI's `code`, or the class of Bedrock's.
+_STATUS_IN_BODY = re.compile(r"'code': '?([45]\d\d)\b")
+_STATUS_BY_NAME = {
+    "invalid_request_error|validationException": 400,
+    "rate_limit_(error|exceeded)|throttlingException": 429,
+    "(api|server|timeout)_error|(internalServer|modelStreamError)Exception": 500,
+    "overloaded_error|serviceUnavailableException": 503,
 }
 _TRIES, _LONGEST_WAIT = 3, 60
 
 
+def words_of(error: BaseException) -> str:
+    """Its class and text, and its body if the text leaves that out."""
+    text, body = f"{type(error).__name__}: {error}", str(getattr(error, "body", None) or "")
+    return text if body in text else f"{text} {body}"
+
+
 def status_of(error: BaseException) -> int | None:
-    """Each client keeps it in another place, and some wrap their SDK's error."""
+    if status := _http_status(error):
+        return status
+    words = words_of(error)
+    if given := _STATUS_IN_BODY.search(words):
+        return int(given[1])
+    names = _STATUS_BY_NAME.items()
+    return next((status for name, status in names if re.search(rf"\b({name})\b", words)), None)
+
+
+def _http_status(error: BaseException) -> int | None:
+    """That of a request that failed outright. Each client keeps it in another place."""
     response = getattr(error, "response", None)
+    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
     if isinstance(response, dict):  # Bedrock
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        return _STREAM_STATUSES.get(_bedrock_code(error), status)
-    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
     if isinstance(status := status or getattr(error, "code", None), int):
-        return status
-    return status_of(error.__cause__) if error.__cause__ else None
+        return status if status >= 400 else None
+    return _http_status(error.__cause__) if error.__cause__ else None
 
 
-def _bedrock_code(error: BaseException) -> str:
-    response = getattr(error, "response", None)
-    return response.get("Error", {}).get("Code", "") if isinstance(response, dict) else ""
+def uncovered(error: Exception) -> Exception:
+    """Anthropic's client takes an error inside a 200 for a reply, and trips over it."""
+    for frame, _ in walk_tb(error.__traceback__) if isinstance(error, TypeError) else ():
+        for value in frame.f_locals.values():
+            if isinstance(value, BaseModel) and (said := (value.model_extra or {}).get("error")):
+                return ValueError(said)
+    return error
 
 
 def retry_after(error: BaseException) -> float | None:
@@ -62,23 +84,36 @@ def seconds_before_retry(model: BaseChatModel, error: Exception, tries: int) -> 
     )
     if not (dropped or status == 429 or status >= 500) or _client_retries(model, error):
         return None
-    if tries >= (_TRIES if (own := getattr(model, "max_retries", None)) is None else own):
+    own = getattr(model, "max_retries", None)  # some clients count the first try, and some do not
+    if tries >= (_TRIES if own is None else own + (kind_of(model) in (OPENAI, CLAUDE))):
         return None
     return min(retry_after(error) or 0.25 * 2**tries, _LONGEST_WAIT)
 
 
 def _client_retries(model: BaseChatModel, error: Exception) -> bool:
+    if status_of(error) and not _http_status(error):  # to the client, the request succeeded
+        return False
     if kind_of(model) == MISTRAL:  # its `max_retries` covers only a failed connection
         return not status_of(error)
-    if kind_of(model) == BEDROCK:  # boto3 retries unasked, until a stream has begun
-        return _bedrock_code(error) not in _STREAM_STATUSES
-    return is_openai(model) or getattr(model, "max_retries", None) is not None
+    has_setting = getattr(model, "max_retries", None) is not None
+    return has_setting or kind_of(model) in (OPENAI, BEDROCK)  # their SDKs retry unasked
+
+
+def cause_of(model: BaseChatModel, error: Exception) -> str:
+    """What the server said, in one line with no secret in it."""
+    return scrub(" ".join(words_of(error)[:6000].split()), _keys_of(model))[:500]
+
+
+def _keys_of(model: BaseChatModel) -> list[str]:
+    fields: dict[str, Any] = vars(model)
+    keys = [value.get_secret_value() for value in fields.values() if isinstance(value, SecretStr)]
+    return keys + [
+        str(fields[name]) for name in ("credentials", "access_token") if fields.get(name)
+    ]
 
 
 def model_error(model: BaseChatModel, error: Exception) -> ModelError:
-    fields: dict[str, Any] = vars(model)
-    keys = [value.get_secret_value() for value in fields.values() if isinstance(value, SecretStr)]
-    keys += [str(fields[name]) for name in ("credentials", "access_token") if fields.get(name)]
+    fields, keys = vars(model), _keys_of(model)
     addresses = (
         getattr(fields.get("root_client"), "base_url", None),
         *(
@@ -87,12 +122,13 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
         ),
     )
     endpoint = next((str(address) for address in addresses if address), type(model).__name__)
-    cause = " ".join(f"{type(error).__name__}: {error}"[:100_000].split())
-    message = f"the model at {endpoint} failed: {cause}"
-    hint = key_hint(model) if status_of(error) in (401, 403) else ""
-    failure = _also_of_its_class(error, scrub(message[:6000], keys)[:600] + hint, keys)
+    message = f"the model at {scrub(endpoint, keys)} failed: {cause_of(model, error)}"
+    message += key_hint(model) if status_of(error) in (401, 403) else ""
+    message = "; ".join([message, *(scrub(note, keys) for note in getattr(error, "__notes__", ()))])
+    failure = _also_of_its_class(error, message, keys)
     # A traceback prints the cause, so one that holds a secret is left out.
-    failure.__cause__ = error if scrub(cause, keys) == cause else None
+    said = words_of(error)[:100_000]
+    failure.__cause__ = error if scrub(said, keys) == said else None
     return failure
 
 

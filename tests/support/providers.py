@@ -24,17 +24,19 @@ class Provider(Server):
 
 
 class Ollama(Provider):
-    def model(self):
+    def model(self, name="test"):
         from langchain_ollama import ChatOllama
 
-        return ChatOllama(model="test", base_url=self.url.removesuffix("/v1"))
+        return ChatOllama(model=name, base_url=self.url.removesuffix("/v1"))
 
     def broken_rule(self, request):
         roles = {message["role"] for message in request["messages"]}
+        if request["model"] == "gemma3" and request.get("tools"):
+            return "gemma3 does not support tools"
         return None if roles <= {"system", "user", "assistant", "tool"} else "invalid role"
 
     def as_openai(self, request):
-        return request
+        return as_gemma_sees(request) if request["model"] == "gemma3" else request
 
     def render(self, reply, request):
         calls = [{"function": made} for made in _calls(reply)]  # they have no ids
@@ -43,6 +45,12 @@ class Ollama(Provider):
         counts = {"prompt_eval_count": 100, "eval_count": 10}
         line = {"model": "test", "message": message, "done": True, "done_reason": ending} | counts
         return Raw(200, json.dumps(line) + "\n", {"content-type": "application/x-ndjson"})
+
+
+def as_gemma_sees(request):
+    """Its template has no place for calls or results, and Ollama does not say so."""
+    kept = [m for m in request["messages"] if m["role"] != "tool"]
+    return request | {"messages": [{"role": m["role"], "content": m.get("content")} for m in kept]}
 
 
 class GigaChat(Provider):

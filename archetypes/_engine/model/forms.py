@@ -92,6 +92,7 @@ def read(turn: Turn, form: Form, kind: Any, exchange: Exchange, is_retry: bool) 
             value = shapes.read_decision(kind, reply, context_for(turn, tools))
             return value, str(value)
         case "formatted":
+            shapes.check_one_call(reply, "Response")
             return read_output(turn.setup.response_format, reply), ""
         case protocol:
             move = protocols.read_move(protocol, reply, context_for(turn, tools))

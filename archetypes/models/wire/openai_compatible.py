@@ -55,7 +55,13 @@ class _AsyncChunks(AsyncStream[ChatCompletionChunk]):
 
 
 def _mended(reply: Any) -> Any:
-    for choice in getattr(reply, "choices", None) or ():
+    choices = getattr(reply, "choices", None) or ()
+    # A gateway reports inside a 200 what went wrong after it had accepted the request.
+    if error := next(filter(None, (getattr(x, "error", None) for x in (reply, *choices))), None):
+        raise ValueError(error)
+    if not choices:
+        raise ValueError(f"the reply has no choices: {reply!r:.200}")
+    for choice in choices:
         for call in getattr(choice.message, "tool_calls", None) or ():
             function = call.function = getattr(call, "function", None) or _Function()
             given = function.arguments

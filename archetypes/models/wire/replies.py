@@ -15,15 +15,21 @@ from archetypes._types.steps import new_call_id
 from archetypes.models.wire.history import joined
 
 _BAD_ENDINGS = {
-    "it was cut off before its end; be briefer": "length max_tokens max_output_tokens model_length",
-    "the server broke it off": "abort aborted insufficient_system_resource repetition",
+    "it was cut off before its end; be briefer": (
+        "length max_tokens max_output_tokens model_length continuation"
+    ),
+    "the server broke it off": (
+        "abort aborted insufficient_system_resource repetition other too_many_tool_calls "
+        "missing_thought_signature"
+    ),
     "the server could not read its tool call, so nothing ran": (
-        "malformed_function_call malformed_tool_use"
+        "malformed_function_call malformed_tool_use unexpected_tool_call"
     ),
     "the server withheld it": "error recitation",
 }
 _REFUSALS = {"refusal", "content_filter", "blacklist", "safety", "prohibited_content"}
-_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
+_REFUSALS |= {"escalation", "model_armor", "pup_limited_disabled"}  # Gemini
+_FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason")
 
 
 def decode_arguments(arguments: Any) -> dict[str, Any] | None:
@@ -38,7 +44,9 @@ def decode_arguments(arguments: Any) -> dict[str, Any] | None:
 
 
 def endings(reply: AIMessage) -> set[str]:
-    return {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
+    """The vendor's word, and LangChain's unless that is "other", its name for any that it lacks."""
+    known = {str(reply.response_metadata.get("normalized_finish_reason"))} - {"other"}
+    return known | {str(reply.response_metadata.get(key)).lower() for key in _FINISH_KEYS}
 
 
 def ended_by(ending: str, error: Exception) -> AIMessage:

@@ -59,6 +59,11 @@ def compose(
     request: Request, model: BaseChatModel, most_tokens: int, without: Collection[Feature]
 ) -> Composed:
     """The stable parts come first, so that a server's prefix cache hits."""
+    fields: dict[str, Any] = {}
+    if "chat_completions" in without and clients.is_openai(model):
+        fields = {} if clients.uses_responses_api(model) else {"use_responses_api": True}
+        model = model.model_copy(update=fields)
+
     # How the reply is asked for.
     tools, asking = (_as_actor if request.is_actor else _to_schema)(request, model, without)
     settings, prompt = request.settings | asking, request.prompt
@@ -100,7 +105,7 @@ def compose(
         messages.insert(0, history.marked(system, cache) if cache else system)
 
     # Where the reply ends, and how it arrives.
-    fields = {} if "cap" in without else clients.cap_at(model, most_tokens)
+    fields |= {} if "cap" in without else clients.cap_at(model, most_tokens)
     if request.stop and "stop" not in without:
         settings["stop"] = list(request.stop)
     if not request.streams or "stream" in without:
@@ -170,6 +175,6 @@ def _takes_the_thread(
     """Whether calls and results may go as such, and not as text."""
     if "history" in without and len(request.messages) > 1:
         return False
-    if request.is_actor or not any(message.type == "tool" for message in request.messages):
+    if request.tools or not any(message.type == "tool" for message in request.messages):
         return True
     return "calls" not in without and clients.takes_calls_without_tools(model, has_a_tool)

@@ -13,7 +13,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._types.signals import Stop
 from archetypes.concurrency import sleep
-from archetypes.models.servers import seconds_before_retry
+from archetypes.models.servers import cause_of, seconds_before_retry, uncovered
 from archetypes.models.wire import history, refusals, replies, window
 from archetypes.models.wire.memory import Server
 from archetypes.models.wire.refusals import Feature
@@ -62,6 +62,7 @@ async def _until_answered(
     whole = history.bare_until(request.messages, memory.stale_until)
     without, room, failures = server.refused | memory.refused, memory.room, 0
     given_up: dict[Feature, bool] = {}  # and whether the refusal named it
+    causes: list[str] = []
 
     def relies_on(feature: Feature) -> bool:
         """Whether the last request would have been any different without it."""
@@ -84,7 +85,8 @@ async def _until_answered(
             if watcher.received:
                 caller.spend(None)
             raise
-        except Exception as error:
+        except Exception as raised:
+            error = uncovered(raised)
             refusal = refusals.read(error)
             culprit = next((each for each in refusal.features if relies_on(each[0])), None)
             has_begun = watcher.received or isinstance(error, IncompleteStreamError)
@@ -102,13 +104,16 @@ async def _until_answered(
                 # "Function" or "tool" may mean a call in this thread, and not the feature.
                 is_unsure = feature == "tools" and any(m.type == "tool" for m in whole)
                 given_up[feature] = was_named and not is_unsure
-                caller.note(f"the server refused the request; trying without its `{feature}`")
+                causes.append(cause_of(server.model, error))
+                caller.note(f"the server refused; trying without `{feature}`. {causes[-1]}")
                 continue
             else:
                 failures += 1
                 seconds = seconds_before_retry(server.model, error, failures)
                 if seconds is None or caller.retries:
-                    raise
+                    if causes and causes[0] != cause_of(server.model, error):
+                        error.add_note(f"it had first refused with {causes[0]}")
+                    raise error from error.__cause__
                 await sleep(seconds, caller.is_async)
                 continue
         finally:
@@ -117,6 +122,12 @@ async def _until_answered(
             watcher.correct(reply)
             replies.drop_empty_usage(reply)
             caller.spend(reply.usage_metadata)
+            # Ollama behind OpenAI's client: see `takes_calls_without_tools`.
+            if reply.response_metadata.get("system_fingerprint") == "fp_ollama":
+                server.refused.add("calls")
+                if relies_on("calls"):
+                    without.add("calls")
+                    continue
             if "context_exceeded" not in replies.endings(reply):  # it filled up while writing
                 break
         room = window.less_room(whole, request.messages, server.room)

@@ -83,7 +83,7 @@ class Gemini(Vendor):
             candidate = {"content": {"role": "model", "parts": parts}, **ending}
             return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "gemini-3"}
 
-        ending = ENDINGS.get(reply.finish, "STOP")
+        ending = reply.finish if reply.finish.isupper() else ENDINGS.get(reply.finish, "STOP")
         if not is_stream:
             return as_json(body(said, finishReason=ending))
         return as_events(

@@ -21,6 +21,11 @@ from tests.support.vendors.vendor import (
     text_in,
 )
 
+USE_RESPONSES = (
+    "Function tools with reasoning_effort are not supported for gpt-5.6 in /v1/chat/completions. "
+    "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
+)
+
 
 def is_strict(schema):
     """Every object lists all its fields as required, and takes no others."""
@@ -55,6 +60,11 @@ class ChatCompletions(Vendor):
 
     def broken_rules(self, request):
         yield from filter(None, [history_fault(request["messages"])])
+        reasons = (
+            request["model"].startswith("gpt-5.6") and request.get("reasoning_effort") != "none"
+        )
+        if reasons and request.get("tools"):
+            yield USE_RESPONSES
         for message in request["messages"]:
             if message.get("content") == [] or str in map(type, blocks_in(message.get("content"))):
                 yield "Invalid type for 'content': expected an array of objects."
@@ -154,6 +164,22 @@ class Responses(ChatCompletions):
             "usage": usage | {"total_tokens": TOKENS_IN + TOKENS_OUT},
         }
         return as_events(_events(body), named=True) if request.get("stream") else as_json(body)
+
+
+class BothApis(ChatCompletions):
+    """One address for the two, as OpenAI has."""
+
+    def _api(self, request):
+        return Responses if request["path"].endswith("responses") else ChatCompletions
+
+    def broken_rules(self, request):
+        return self._api(request).broken_rules(self, request)
+
+    def as_openai(self, request):
+        return self._api(request).as_openai(self, request)
+
+    def render(self, reply, request):
+        return self._api(request).render(self, reply, request)
 
 
 def _events(body):
