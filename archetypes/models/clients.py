@@ -45,13 +45,11 @@ def may_ignore_the_cap(model: BaseChatModel) -> bool:
     return is_other_server(model) and not uses_responses_api(model)
 
 
-def takes_stream_argument(model: BaseChatModel) -> bool:
-    """Another vendor's client may pass it on. A user's own class may not survive being copied."""
+def is_another_vendors(model: BaseChatModel) -> bool:
+    """A LangChain client other than OpenAI's, and not a user's own class, which may do anything."""
     package = type(model).__module__.partition(".")[0]
-    is_vendors = kind_of(model) or (
-        package.startswith("langchain_") and package != "langchain_core"
-    )
-    return is_openai(model) or not is_vendors
+    is_integration = package.startswith("langchain_") and package != "langchain_core"
+    return not is_openai(model) and (is_integration or bool(kind_of(model)))
 
 
 def calls_tools(model: BaseChatModel) -> bool:

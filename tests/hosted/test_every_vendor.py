@@ -24,8 +24,9 @@ from tests.support.agents import (
     make_tool,
     thread,
 )
+from tests.support.providers import Ollama
 from tests.support.server import Reply, call
-from tests.support.vendors import VENDORS, Anthropic, Bedrock, Gemini, Mistral, on
+from tests.support.vendors import VENDORS, Anthropic, Bedrock, Gemini, Mistral, Responses, on
 from tests.support.vendors.vendor import REFUSED, TOKENS_IN, TOKENS_OUT
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="  # noqa: E501
@@ -70,6 +71,21 @@ def test_a_conversation_wastes_no_request(name, vendor):
 def test_it_streams_asynchronously(vendor):
     model = vendor.model()  # a client's connections belong to one event loop
     assert answered(ask(build("react", model, [make_tool()[0]]), "astream")) == "Velm"
+
+
+@pytest.mark.parametrize("answer", ["Velm", "1 < 2 <"])
+@on(*(kind for kind in VENDORS if kind is not Responses), Ollama)
+def test_thinking_in_the_text_is_in_the_trace_and_not_in_the_stream(answer, vendor):
+    vendor.script = [f"<thinking>Хм.</thinking>{answer}"]
+    parts = list(
+        build("react", vendor.client(), []).stream(QUESTION, stream_mode=["messages", "values"])
+    )
+
+    assert "".join(part[0].text for mode, part in parts if mode == "messages") == answer
+    assert (parts[-1][1]["messages"][-1].text, parts[-1][1]["steps"][0]["thought"]) == (
+        answer,
+        "Хм.",
+    )
 
 
 def test_a_typed_reply_is_in_no_stream_of_events(vendor):

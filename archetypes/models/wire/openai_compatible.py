@@ -78,8 +78,8 @@ def _mended_chunk(chunk: Any) -> Any:
     for choice in chunk.choices or ():
         delta = choice.delta = choice.delta or ChoiceDelta()
         delta.role = "assistant"
-        if watcher and isinstance(text := delta.content or "", str):
-            delta.content = watcher.visible(text, is_last=bool(choice.finish_reason))
+        if watcher:
+            delta.content = watcher.shown(delta.content or "", is_last=bool(choice.finish_reason))
         if watcher and isinstance(delta.refusal, str):  # the client drops it
             watcher.refusal += delta.refusal
         for call in delta.tool_calls or ():

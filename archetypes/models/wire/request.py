@@ -109,10 +109,10 @@ def compose(
     if request.stop and "stop" not in without:
         settings["stop"] = list(request.stop)
     if not request.streams or "stream" in without:
-        if clients.takes_stream_argument(model):
-            settings["stream"] = False
-        else:
+        if clients.is_another_vendors(model):  # it may pass an argument on to its server
             fields["disable_streaming"] = True
+        else:
+            settings["stream"] = False
     elif "stream_options" in without:
         settings["stream_usage"] = False
     if clients.may_ignore_the_cap(model) and "max_tokens" not in without:

@@ -13,6 +13,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._types.signals import Stop
 from archetypes.concurrency import sleep
+from archetypes.models.clients import is_another_vendors
 from archetypes.models.servers import cause_of, seconds_before_retry, uncovered
 from archetypes.models.wire import history, refusals, replies, window
 from archetypes.models.wire.memory import Server
@@ -63,6 +64,7 @@ async def _until_answered(
     without, room, failures = server.refused | memory.refused, memory.room, 0
     given_up: dict[Feature, bool] = {}  # and whether the refusal named it
     causes: list[str] = []
+    hides = is_another_vendors(server.model)
 
     def relies_on(feature: Feature) -> bool:
         """Whether the last request would have been any different without it."""
@@ -71,7 +73,7 @@ async def _until_answered(
 
     while True:
         request = replace(request, messages=window.fitted(whole, room))
-        tokens, watcher = caller.tokens_left(), StreamWatcher(caller.check)
+        tokens, watcher = caller.tokens_left(), StreamWatcher(caller.check, hides)
         composed = compose(request, server.model, tokens, without)
         watching = WATCHER.set(watcher)
         try:
@@ -146,9 +148,11 @@ def _config(caller: Caller, watcher: StreamWatcher, is_shown: bool) -> RunnableC
     node = var_child_runnable_config.get() or {}
     callbacks = node.get("callbacks") or []
     if isinstance(callbacks, list):
-        callbacks = [*callbacks, watcher]
+        callbacks = [watcher, *callbacks]
     else:
-        (callbacks := callbacks.copy()).add_handler(watcher)
+        callbacks = callbacks.copy()
+        callbacks.handlers = [watcher, *callbacks.handlers]
+        callbacks.inheritable_handlers = [watcher, *callbacks.inheritable_handlers]
     return RunnableConfig(
         callbacks=callbacks,
         tags=[*node.get("tags", ()), *([] if is_shown else [TAG_NOSTREAM])],

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, InvalidToolCall
+from langchain_core.messages import AIMessage, InvalidToolCall, merge_content
 
 from archetypes.models.thinking import THINKING_START, THINKING_TAGS
 from archetypes.models.wire.replies import decode_arguments
@@ -13,17 +13,22 @@ from archetypes.models.wire.written_calls import CALL_TAGS
 
 
 class StreamWatcher(BaseCallbackHandler):
-    """`check` gets the count of pieces so far, and raises to end a reply that never ends."""
+    """`check` gets the count of pieces so far, and raises to end a reply that never ends.
+
+    If it `hides`, it edits each chunk before other callbacks get it. OpenAI's are edited earlier.
+    """
 
     run_inline = raise_error = True
     ignore_chat_model = True  # or LangChain writes the whole prompt out as text for it
 
-    def __init__(self, check: Callable[[int], object] = int) -> None:
+    def __init__(self, check: Callable[[int], object] = int, hides: bool = False) -> None:
+        self._hides = hides
         self.received, self._check = 0, check
         self.refusal, self.is_stream = "", False
         self._arguments: dict[tuple[Any, Any], list[str]] = {}
         self._latest_id: dict[Any, Any] = {}
-        self._pieces: list[str] = []
+        self._pieces: list[Any] = []  # the content, as it came
+        self._has_hidden = False
         self._held = ""
         self._hidden_until: str | None = None
         self._shown = ""  # since the last thinking
@@ -37,10 +42,28 @@ class StreamWatcher(BaseCallbackHandler):
             index = piece["index"]
             call_id = self._latest_id[index] = piece["id"] or self._latest_id.get(index)
             self._arguments.setdefault((index, call_id), []).append(piece["args"] or "")
+        if self._hides and chunk:
+            is_last = getattr(chunk.message, "chunk_position", None) == "last"
+            chunk.message.content = self.shown(chunk.message.content, is_last)
+
+    def shown(self, content: Any, is_last: bool) -> Any:
+        """A chunk's content, be it text or blocks, with only what is `visible`."""
+        self._pieces.append(content)
+        if isinstance(content, str):
+            edited: Any = self.visible(content, is_last)
+        else:
+            edited = [self._shown_block(block) for block in content]
+            if is_last and (rest := self.visible("", is_last)):
+                edited.append({"type": "text", "text": rest})
+        self._has_hidden = self._has_hidden or edited != content
+        return edited
+
+    def _shown_block(self, block: Any) -> Any:
+        is_text = isinstance(block, dict) and isinstance(block.get("text"), str)
+        return block | {"text": self.visible(block["text"], False)} if is_text else block
 
     def visible(self, piece: str, is_last: bool) -> str:
         """The part of the text that is neither thinking nor a call. A tag may span pieces."""
-        self._pieces.append(piece)
         text, self._held = self._held + piece, ""
         if self._hidden_until == "":
             return ""
@@ -68,8 +91,8 @@ class StreamWatcher(BaseCallbackHandler):
 
     def correct(self, reply: AIMessage) -> None:
         """Gives the reply its whole text back, and withdraws its calls if one was cut."""
-        if self._pieces and isinstance(reply.content, str):
-            reply.content = "".join(self._pieces)
+        if self._has_hidden:
+            reply.content = merge_content(*self._pieces)
         if self.refusal:
             reply.additional_kwargs["refusal"] = self.refusal
         if any(decode_arguments("".join(pieces)) is None for pieces in self._arguments.values()):
