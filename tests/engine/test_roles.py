@@ -102,10 +102,12 @@ def test_a_question_back_costs_one_call_and_the_next_turn_sees_it(name, server):
     server.script = [back if name in ("react", "reflection") else {"answer": back}]
     first = ask(agent, given=said("Cancel it."))
     assert (first["status"], first["messages"][-1].text) == ("answered", back)
-    assert (len(server.requests), runs) == (1, [])
+    # The critic reads every reply of an agent that can write.
+    assert (roles_in(first)[1:], runs) == (["critic"] if name == "reflection" else [], [])
 
+    server.requests.clear()
     ask(agent, given={"messages": [*first["messages"], ("user", "да")]})
-    for request in server.requests[1:]:
+    for request in server.requests:
         sent = json.dumps(request, ensure_ascii=False)
         assert all(text in sent for text in ("Ask before you act.", "Cancel it.", back))
 
