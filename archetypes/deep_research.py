@@ -101,7 +101,7 @@ async def find_gaps(state: Research, run: Run, *, max_subtopics: int, max_gap_ro
     if not (state.findings and has_room and state.gap_rounds < max_gap_rounds):
         return "write"
     state.gap_rounds += 1
-    limit = f"At most {max_subtopics} more subtopics, or none if this is enough."
+    limit = f"At most {max_subtopics} more subtopics. If this is enough, give none and no answer."
     task = f"{state.findings_as_text()}\n\n{limit}"
     gaps = await run.ask("planner", task, results=state.changes)
     if not gaps.subtopics:
@@ -183,18 +183,20 @@ WRITER = """\
 You write a report from the findings, in Markdown, in the user's language and in the form that \
 they asked for. Open with a short "# " title, and use sections, lists and tables where they help. \
 After each claim, and in each table row, put the id of its source in square brackets. Code numbers \
-them and adds the list of sources, so write no such list, and no links or HTML. Code marks a \
-sentence as unverified if a figure in it is not in the quotes that it cites, even one that the \
-user gave. So keep a figure's sign, and each time that you state one that you worked out or \
-rounded, follow it with its formula on quoted figures, and their sources: "up 25% [derived: (5 \
-million - 4 million) / 4 million][a][b]". State only what the quotes support, and say where \
-sources disagree and what was not found."""
+them and adds the list of sources, so write no such list, and no links or HTML. State only what \
+the quotes support, and say where sources disagree and what was not found.
+Code marks a sentence as unverified if a figure in it, with its sign and scale, is not in the \
+quotes that it cites. So repeat or refute a figure of the user's in a sentence with no citation. \
+Each time that you state a figure that you worked out, converted or rounded, follow it with its \
+formula on quoted figures: "up 25% [derived: (5 million - 4 million) / 4 million][a][b]", or "down \
+3% [derived: abs(-3%)][a]"."""
 
 CRITIC = """\
 You review a draft report. Pass it if it answers the user's request in the form asked for, the \
 quotes support each claim that cites them, and it hides no conflict between sources. Code checks \
 only that figures are quoted and that formulas add up: names, units and meaning are yours to \
-check. Saying that something was not found is no fault, and nor is style."""
+check. What code could not confirm is shown to the reader as unverified; send it back if it is \
+wrong or central. Saying that something was not found is no fault, and nor is style."""
 
 ROLES = {
     "planner": Role(PLANNER, reply=Plan),

@@ -7,6 +7,7 @@ from archetypes.coaching.declining import may_decline
 from archetypes.deep_research import Subtopic
 from archetypes.kit import Answer, Ask, Brief, Decision, Question, Run
 from archetypes.parts.evidence import report
+from archetypes.parts.evidence.claims import Checker
 from archetypes.parts.evidence.report import Research, cited_item
 
 # What each role is told last, in place of its prompt.
@@ -84,7 +85,11 @@ async def writer(question: Question, ask: Ask, state: Research, run: Run) -> rep
     for label, claims in (("summary", draft.claims), ("conflicts", draft.conflicts)):
         if items := [cited_item(claim.text, claim.sources) for claim in claims]:
             parts += [f"## {state.labels[label]}", "\n".join(items)]
-    return report.Draft(report="\n\n".join([*parts, state.evidence()]), answer=draft.answer)
+    checker = Checker(state.quotes(), state.request, state.labels)
+    checker.blocks("\n\n".join(parts))
+    if checker.cited or not checker.problems:  # else the quotes' citations would pass for its own
+        parts.append(state.evidence())
+    return report.Draft(report="\n\n".join(parts), answer=draft.answer)
 
 
 async def critic(question: Question, ask: Ask, state: Research, run: Run) -> pattern.Critique:

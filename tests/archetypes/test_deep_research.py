@@ -169,7 +169,7 @@ def test_a_false_claim_is_shown_to_the_critic_and_revised_or_else_marked(server)
     drafts, verdicts = iter([false, None]), iter([REJECTED, None])
     team = Team(server, "length", Draft=lambda _: next(drafts), Critique=lambda _: next(verdicts))
     revised = team.run()
-    assert ["unverified" in shown for shown in team.shown("Critique")] == [True, False]
+    assert ["is marked unverified" in shown for shown in team.shown("Critique")] == [True, False]
     assert all(text in team.shown("Draft")[1] for text in ("Too thin.", "555"))
     assert revised["status"] == "answered"
     assert not any(text in revised["report"] for text in ("555", "Too thin."))

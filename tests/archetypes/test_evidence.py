@@ -67,6 +67,7 @@ def test_a_text_backs_its_own_figures_and_breaks_no_formula(text):
         ("12 + 3", ["3,012 million"], ["15 million", "15"]),
         ("(450 - 400) / 400", ["12.5%", "13%", "0.125"], ["0.125%", "12.5", "12.0%"]),
         ("100 * (450 -400) / 400", ["12,5 %", "12.5"], ["1250%"]),
+        ("abs(-3.5%)", ["3,5%"], ["-3.5%", "3.5"]),
         ("400 - 450", ["-50"], ["50"]),
         ("400 * 15%", ["60"], ["6000", "60%"]),
         ("400 * 0.15", ["60"], ["60.5"]),
@@ -76,7 +77,7 @@ def test_a_text_backs_its_own_figures_and_breaks_no_formula(text):
     ],
 )
 def test_a_formula_gives_one_value(formula, right, wrong):
-    worked = evaluate(formula, Figures("12 million, 3 billion, 400, 450, 15% against 9%"))
+    worked = evaluate(formula, Figures("12 million, 3 billion, 400, 450, 15% against 9%, -3.5%"))
     assert worked.unknown == []
     assert [each for each in right + wrong if worked.gives(*stated_in(each))] == right
 

@@ -71,7 +71,6 @@ class Checked(NamedTuple):
     answer: str
     cited: list[str]  # the sources' ids, in the order of their numbers
     problems: list[str]
-    is_answer_marked: bool
 
 
 class Research(Notebook):
@@ -93,11 +92,9 @@ class Research(Notebook):
         draft = self.draft or Draft(report=f"{labels['no draft']}\n\n{self.evidence()}", answer=" ")
         checker = Checker(self.quotes(), self.request, labels)
         blocks = checker.blocks(_without_source_list(draft.report or draft.answer))
-        in_report = len(checker.problems)
         answer = draft.answer if _is_json(draft.answer) else checker.answer(draft.answer)
         problems = list(dict.fromkeys(checker.problems))
-        is_marked = len(checker.problems) > in_report
-        return Checked(blocks, answer or labels["see report"], checker.cited, problems, is_marked)
+        return Checked(blocks, answer or labels["see report"], checker.cited, problems)
 
     def evidence(self) -> str:
         """The quotes as sections of a draft. A source's own footnote marks are no citations."""
@@ -119,7 +116,7 @@ class Research(Notebook):
             return ""
         parts = [f"Draft report:\n{self.draft.report}", f"Draft answer: {self.draft.answer}"]
         if problems := self.checked().problems:
-            parts.append("\n".join(["Code has checked it, and these need correcting:", *problems]))
+            parts.append("\n".join(["Code could not confirm these:", *problems]))
         if self.criticism:
             parts.append(f"The critic last asked for this: {self.criticism}")
         return "\n\n".join(parts)
@@ -130,7 +127,7 @@ class Research(Notebook):
         if self.criticism:
             return "the critic rejected the report"
         checked = self.checked()
-        if checked.is_answer_marked or (checked.problems and not checked.cited):
+        if checked.problems and not checked.cited:
             return "the sources do not bear out an answer"
         return None
 
@@ -150,10 +147,10 @@ class Research(Notebook):
     def _warning(self) -> str:
         if self.criticism:
             return f"**{self.labels['rejected']}:** {as_text(self.criticism)}"
-        return self.labels["no evidence"] if self.draft and not self.findings else ""
+        return self.labels["no evidence"] if self.draft and self.why_unanswered() else ""
 
     def _report(self) -> str:
-        labels, (blocks, _, cited, *_) = self.labels, self.checked()
+        labels, (blocks, _, cited, _) = self.labels, self.checked()
         if not blocks or not blocks[0].startswith("# "):
             only = self.researchers[0].title if len(self.researchers) == 1 else labels["title"]
             blocks.insert(0, f"# {as_text(only)}")
