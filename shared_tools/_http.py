@@ -1,12 +1,13 @@
-"""The one path for a request to a service: a deadline, a size limit, retries for reads only.
+"""The one path for a request to a service: a pace, a deadline, a size limit, retries for reads.
 
 Errors are worded here, from the status alone: a library's message or an error page may repeat
 the URL or the key.
 """
 
+import threading
 import time
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple, TypeVar
@@ -15,7 +16,6 @@ import httpx2
 from langchain_core.tools import ToolException
 from pydantic import BaseModel, ValidationError
 
-from shared_tools._pace import in_turn
 from shared_tools._unlogged import unlogged
 
 USER_AGENT = f"agent-archetypes/{version('agent-archetypes')}"
@@ -23,10 +23,12 @@ SECONDS = 20
 _TRIES = 3
 _LONGEST_WAIT = 10
 _MAX_BYTES = 5_000_000
-_PASSING = (429, 500, 502, 503, 504)
+_PASSING = (500, 502, 503, 504)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 _Shape = TypeVar("_Shape", bound=BaseModel)
+_locks: dict[str, threading.Lock] = {}
+_free_at: dict[str, float] = {}
 
 
 class Reply(NamedTuple):
@@ -40,6 +42,18 @@ def outcome_unknown(service: str, cause: str) -> TimeoutError:
     return TimeoutError(f"outcome unknown: {service} may have acted on the request ({cause})")
 
 
+@contextmanager
+def in_turn(address: str, gap_seconds: float) -> Iterator[None]:
+    """One request to the address at a time in the whole process, with a gap after each."""
+    with _locks.setdefault(address, threading.Lock()):
+        if (wait := _free_at.get(address, 0) - time.monotonic()) > 0:
+            time.sleep(wait)
+        try:
+            yield
+        finally:
+            _free_at[address] = time.monotonic() + gap_seconds
+
+
 @dataclass(frozen=True, repr=False)
 class Service:
     name: str
@@ -47,18 +61,16 @@ class Service:
     headers: Mapping[str, str] = field(default_factory=dict)
     refusals: Mapping[int, str] = field(default_factory=dict)  # what each status means here
     gap_seconds: float | None = None  # if given, requests go in series and this far apart
+    throttles: tuple[int, ...] = (429,)  # the statuses that mean "too many requests"
 
     def read(self, method: str = "GET", **request: Any) -> Reply:
         for tries in range(1, _TRIES):
-            wait: float = tries
-            try:
+            wait = tries
+            with suppress(httpx2.HTTPError):
                 reply = self._send(method, request)
-            except httpx2.HTTPError:
-                pass
-            else:
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
                     wait = int(asked)
-                if reply.status not in _PASSING or wait > _LONGEST_WAIT:
+                if reply.status not in (*self.throttles, *_PASSING) or wait > _LONGEST_WAIT:
                     return self._accepted(reply)
             time.sleep(wait)
         try:
@@ -106,7 +118,7 @@ class Service:
     def _accepted(self, reply: Reply) -> Reply:
         if 200 <= reply.status < 300:
             return reply
-        if reply.status == 429:
+        if reply.status in self.throttles:
             asked = reply.headers.get("retry-after", "")
             wait = f"in {asked} seconds" if asked.isdecimal() else "later"
             raise ToolException(

@@ -7,6 +7,7 @@ from shared_tools._text import SAMPLE_BYTES, encoding_of
 
 _BLOCK_CHARS = 65_536
 _OVERLAP_CHARS = 1000
+_EXCERPT_CHARS = 300
 
 
 def start_of(file: Path) -> bytes:
@@ -44,3 +45,9 @@ def lines_from(file: Path, start: int) -> Iterator[tuple[int, str]]:
             lines = list(enumerate(block.split("\n"), first))
             yield from lines[start - first :]
             start = first + len(lines)
+
+
+def excerpt(line: str, match_start: int) -> str:
+    start = 0 if len(line) <= _EXCERPT_CHARS else max(0, match_start - _EXCERPT_CHARS // 3)
+    end = start + _EXCERPT_CHARS
+    return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-_URL_CHARS = 300
+_URL_CHARS = 2000
 _TITLE_CHARS = 200
 _TEXT_CHARS = 800
 
@@ -28,19 +28,17 @@ def check_count(k: int) -> None:
 
 def as_sources(hits: Iterable[Hit]) -> str:
     """Each hit is one line, so that a page's text cannot pass for a second source."""
-    paragraphs = [
-        f"[{source_id(url)}] {cut(title, _TITLE_CHARS) or 'Untitled'}: {cut(text, _TEXT_CHARS)}"
-        for url, title, text in hits
-    ]
+    paragraphs = [f"{label(url, title)} {_cut(text, _TEXT_CHARS)}" for url, title, text in hits]
     return "\n\n".join(paragraphs) or "No results."
 
 
-def source_id(url: str) -> str:
+def label(url: str, title: str, page: int | None = None) -> str:
     url = re.sub(r"[\s\[\]]", lambda found: quote(found[0]), url)
-    return url if len(url) <= _URL_CHARS else url.partition("?")[0][:_URL_CHARS]
+    url = url if len(url) <= _URL_CHARS else url.partition("?")[0][:_URL_CHARS]
+    return f"[{url}{f'#page={page}' if page else ''}] {_cut(title, _TITLE_CHARS) or 'Untitled'}:"
 
 
-def cut(text: str, limit: int) -> str:
+def _cut(text: str, limit: int) -> str:
     line = " ".join(text.split())
     if len(line) <= limit:
         return line

@@ -26,6 +26,7 @@ _UNSPACED = (
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
 _ACCENTS = re.compile("[\u0300-\u0305\u0307-\u036f]")  # not the breve, which makes Russian й
+_SMALL_FIGURE = re.compile(r"(?<=\d)(?=[²³¹⁰⁴-₉¼-¾⅐-⅞])")  # 1987² is not 19872
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 
 
@@ -33,7 +34,7 @@ def fold(text: str) -> str:
     """Drop the differences that people ignore when they type: case, accents and width."""
     if text.isascii():
         return text.lower()
-    decomposed = unicodedata.normalize("NFKD", text).casefold()
+    decomposed = unicodedata.normalize("NFKD", _SMALL_FIGURE.sub(" ", text)).casefold()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", decomposed))
 
 

@@ -11,8 +11,6 @@ from shared_tools._settings import url_setting
 from shared_tools._sources import Hit, Query, as_sources, check_count
 from shared_tools._words import STOPWORDS
 
-__all__ = ["arxiv_search"]
-
 _ATOM = "{http://www.w3.org/2005/Atom}"
 # 2210.03629, or before April 2007 hep-th/9711200. In math.GT/0309136, `.GT` is no part of the id.
 _ID = r"(?:(\d\d(?:0[1-9]|1[0-2])\.\d{4,5})|([a-z-]+)(?:\.[a-z-]+)?(/\d{7}))(v\d+)?(?!\d)"
@@ -25,7 +23,9 @@ def arxiv_search(*, k: int = 3, base_url: str | None = None) -> BaseTool:
     """Return `search_arxiv`, which gives the best `k` papers. It needs no key."""
     check_count(k)
     base_url = url_setting(base_url, "ARXIV_BASE_URL", "https://export.arxiv.org")
-    service = Service("arXiv", f"{base_url}/api/query", refusals=_REFUSALS, gap_seconds=3)
+    service = Service(
+        "arXiv", f"{base_url}/api/query", refusals=_REFUSALS, gap_seconds=3, throttles=(429, 406)
+    )
 
     @tool
     def search_arxiv(query: Query) -> str:

@@ -9,8 +9,6 @@ from zoneinfo import ZoneInfo, available_timezones
 from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
-__all__ = ["get_current_time"]
-
 
 @tool
 def get_current_time(time_zone: Annotated[str, Field(max_length=100)] = "UTC") -> str:

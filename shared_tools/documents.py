@@ -2,7 +2,6 @@
 
 import os
 import re
-import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,15 +12,15 @@ from langchain_core.tools import BaseTool, tool
 from pydantic import Field
 
 from shared_tools._bm25 import Index
-from shared_tools._extraction import KINDS, Unreadable, extract
+from shared_tools._formats import Unreadable, extract
+from shared_tools._passages import passages
 from shared_tools._text import NotUnicode, decode
 from shared_tools._words import STOPWORDS, stems, words
 
-__all__ = ["document_search"]
-
 _TEXT_SUFFIXES = (".md", ".markdown", ".rst", ".txt")
+_FORMATS = {".pdf": "pdf", ".docx": "docx", ".html": "html", ".htm": "html"}
 _MAX_FOLDER_BYTES = 100_000_000
-_MAX_ID_CHARS = 60
+_MAX_ID_CHARS = 2000
 _MAX_TITLE_CHARS = 200
 _NO_TEXT = "has no text; a scan needs OCR first"
 
@@ -48,7 +47,7 @@ def document_search(
         folder_or_list: A file or a folder of text, Markdown, PDF, DOCX and HTML files. Or a list
             of strings, `Document`s, or dicts with `text` and optionally `id` and `title`.
         k: The most passages that one search returns.
-        passage_chars: A longer document is split, between sentences where it can be.
+        passage_chars: A longer document is split, between sentences or rows where it can be.
         on_skip: Gets a line that names the files or pages that are left out, and says why.
     """
     if k < 1 or passage_chars < 1:
@@ -57,15 +56,15 @@ def document_search(
         sources = _read_folder(Path(folder_or_list), on_skip)
     else:
         sources = (_read_item(item, number) for number, item in enumerate(folder_or_list, 1))
-    passages = list(_passages(sources, passage_chars))
-    index = Index(_terms(f"{passage.title} {passage.text}") for passage in passages)
+    indexed = list(_passages(sources, passage_chars))
+    index = Index(_terms(f"{passage.title} {passage.text}") for passage in indexed)
     if not index.size:
         raise ValueError("the documents hold no text to search")
 
     @tool
     def search(query: Annotated[str, Field(max_length=1000)]) -> str:
         """Look up facts in the documents, by keywords."""
-        best = [passages[number] for number in index.best(_terms(query), k)]
+        best = [indexed[number] for number in index.best(_terms(query), k)]
         found = "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in best)
         return found or "No results."
 
@@ -115,7 +114,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
 def _read_file(path: Path, name: str) -> list[_Source]:
     """One source for each page of a PDF, and one for any other file."""
     suffix = path.suffix.lower()
-    if suffix not in (*_TEXT_SUFFIXES, *KINDS):
+    if suffix not in (*_TEXT_SUFFIXES, *_FORMATS):
         raise Unreadable("is not a text, Markdown, PDF, DOCX or HTML file")
     try:
         if not path.is_file():
@@ -125,10 +124,8 @@ def _read_file(path: Path, name: str) -> list[_Source]:
         content = path.read_bytes()
         if suffix in _TEXT_SUFFIXES:
             title, pages = "", [decode(content, name)]
-        elif KINDS[suffix] == "text/html":
-            title, pages = extract(decode(content, name).encode(), "text/html")
         else:
-            title, pages = extract(content, KINDS[suffix])
+            title, pages = extract(content, _FORMATS[suffix])
     except OSError as error:
         raise Unreadable(f"cannot be read: {error.strerror}") from None
     except NotUnicode:
@@ -163,26 +160,13 @@ def _passages(sources: Iterable[_Source], passage_chars: int) -> Iterator[_Sourc
     taken: set[str] = set()
     last_number: dict[str, int] = {}
     for source in sources:
-        base = re.sub(r"[\s\[\],;]+", "_", source.id)[-_MAX_ID_CHARS:] or "d"
+        base = re.sub(r"[\s\[\]]+", "_", source.id)[-_MAX_ID_CHARS:] or "d"
         base += f"#page={source.page}" if source.page else ""
         title = " ".join(source.title.split())[:_MAX_TITLE_CHARS] or "Untitled"
-        for text in _split(source.text, passage_chars):
+        for text in passages(source.text, passage_chars, row_end=" ↵ "):
             passage_id = base
             while passage_id in taken:
                 last_number[base] = last_number.get(base, 1) + 1
                 passage_id = f"{base}#{last_number[base]}"
             taken.add(passage_id)
-            yield _Source(passage_id, title, text)
-
-
-def _split(text: str, limit: int) -> Iterator[str]:
-    passage = ""
-    for sentence in re.split(r"(?<=[.!?])\s+|(?<=[。！？])|\n[ \t]*\n", text):
-        line = " ".join(sentence.split())
-        for piece in [line] if len(line) <= limit else textwrap.wrap(line, limit):
-            if passage and len(passage) + 1 + len(piece) > limit:
-                yield passage
-                passage = ""
-            passage = f"{passage} {piece}".strip()
-    if passage:
-        yield passage
+            yield _Source(passage_id, title, " ".join(text.split()))

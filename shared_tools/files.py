@@ -12,15 +12,12 @@ from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
 from shared_tools._grep import Pattern, matching_lines
-from shared_tools._lines import lines_from, start_of
+from shared_tools._lines import excerpt, lines_from, start_of
 from shared_tools._text import NotUnicode, encoding_of
-
-__all__ = ["file_tools"]
 
 _READ_CHARS = 8000
 _ENTRIES = 100
 _MATCHES = 20
-_MATCH_CHARS = 300
 
 _Path = Annotated[str, Field(max_length=500)]
 
@@ -92,7 +89,7 @@ def file_tools(folder: str | os.PathLike[str]) -> list[BaseTool]:
         return f"Added to {'the new page ' if is_new else ''}{_name(root, file)}."
 
     for reader in (read_file, list_folder, grep):
-        reader.metadata = {"effect": "read"}
+        reader.metadata = {"effect": "read", "failed": False}  # a file may be named "Error"
     append_to_wiki.metadata = {"effect": "write"}
     return [read_file, list_folder, grep, append_to_wiki]
 
@@ -170,20 +167,13 @@ def _walk(root: Path, folder: Path, unread: list[str]) -> Iterator[Path]:
 def _matches(root: Path, file: Path, pattern: Pattern, unread: list[str]) -> Iterator[str]:
     try:
         for number, line in matching_lines(file, pattern):
-            yield f"{_name(root, file)}:{number}: {_excerpt(line.strip(), pattern.text)}"
+            at = line.strip().lower().find(pattern.text.lower())
+            yield f"{_name(root, file)}:{number}: {excerpt(line.strip(), at)}"
     except NotUnicode:
         if b"\0" not in start_of(file):  # a picture is no news, but text in another encoding is
             unread.append(_name(root, file))
     except OSError:
         unread.append(_name(root, file))
-
-
-def _excerpt(line: str, wanted: str) -> str:
-    if len(line) <= _MATCH_CHARS:
-        return line
-    start = max(0, line.lower().find(wanted.lower()) - _MATCH_CHARS // 3)
-    end = start + _MATCH_CHARS
-    return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
 
 
 def _append(file: Path, line: str) -> None:

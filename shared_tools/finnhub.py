@@ -9,8 +9,6 @@ from pydantic import BaseModel, Field
 from shared_tools._http import Service
 from shared_tools._settings import key_setting, url_setting
 
-__all__ = ["stock_price"]
-
 _REFUSALS = {
     401: "The key was refused; check FINNHUB_API_KEY.",
     403: "The key's plan does not cover this symbol.",
@@ -41,5 +39,5 @@ def stock_price(api_key: str | None = None, *, base_url: str | None = None) -> B
             f" (previous close {quote.previous_close:.15g})"
         )
 
-    get_stock_price.metadata = {"effect": "read"}
+    get_stock_price.metadata = {"effect": "read", "failed": False}  # a symbol may be "ERROR"
     return get_stock_price

@@ -1,6 +1,5 @@
 """A small SQLite ledger: a read, a write that can be undone, its undo, and a write that cannot."""
 
-import json
 import os
 from decimal import Decimal
 from typing import Annotated
@@ -8,9 +7,7 @@ from typing import Annotated
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._database import Database, Layout
-
-__all__ = ["Ledger"]
+from shared_tools._database import Database, compact
 
 _TABLES = (
     "CREATE TABLE accounts (key TEXT PRIMARY KEY, name TEXT NOT NULL,"
@@ -20,7 +17,6 @@ _TABLES = (
     "CREATE TABLE payouts (id INTEGER PRIMARY KEY, source TEXT NOT NULL, payee TEXT NOT NULL,"
     " cents INTEGER NOT NULL)",
 )
-_LAYOUT = Layout("ledger", application_id=int.from_bytes(b"LDGR"), format=1, tables=_TABLES)
 _MAX_AMOUNT = 10**12
 _ACCOUNTS_IN_A_HINT = 20
 
@@ -36,7 +32,7 @@ class Ledger:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._db = Database(path, _LAYOUT)
+        self._db = Database(path, "ledger", b"LDGR", *_TABLES)
 
     def open_account(self, name: str, balance: float = 0) -> None:
         """Add an account. This is set-up: no tool lets a model do it."""
@@ -90,7 +86,7 @@ class Ledger:
                     "INSERT INTO transfers (source, target, cents) VALUES (?, ?, ?)",
                     (_key(source), _key(target), cents),
                 )
-            return _compact({"transfer_id": added.lastrowid, "balances": balances})
+            return compact({"transfer_id": added.lastrowid, "balances": balances})
 
         @tool
         def undo_transfer(transfer_id: Annotated[int, Field(ge=1, le=10**12)]) -> str:
@@ -107,7 +103,7 @@ class Ledger:
                     raise ToolException(f"Transfer {transfer_id} is already undone.")
                 balances = self._move(target, source, cents)
                 self._db.execute("UPDATE transfers SET undone = 1 WHERE id = ?", (transfer_id,))
-            return _compact({"undone": transfer_id, "balances": balances})
+            return compact({"undone": transfer_id, "balances": balances})
 
         @tool
         def pay_out(account: _Name, payee: _Name, amount: _Amount) -> str:
@@ -119,7 +115,7 @@ class Ledger:
                     "INSERT INTO payouts (source, payee, cents) VALUES (?, ?, ?)",
                     (_key(account), payee, cents),
                 )
-            return _compact({"paid": _amount(cents), "payee": payee, "balances": {account: left}})
+            return compact({"paid": _amount(cents), "payee": payee, "balances": {account: left}})
 
         balance.metadata = {"effect": "read"}
         transfer.metadata = {"effect": "write", "undo": "undo_transfer"}
@@ -162,7 +158,3 @@ def _cents(amount: float) -> int:
 
 def _amount(cents: int) -> float:
     return cents / 100 if cents % 100 else cents // 100
-
-
-def _compact(result: dict[str, object]) -> str:
-    return json.dumps(result, ensure_ascii=False, separators=(",", ":"))

@@ -11,13 +11,10 @@ from typing import Annotated, NamedTuple
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
-from shared_tools._lines import pieces, start_of
+from shared_tools._lines import excerpt, pieces, start_of
 from shared_tools._text import encoding_of
 from shared_tools._words import STOPWORDS, fold, stems, words
 
-__all__ = ["log_search"]
-
-_SHOWN_CHARS = 300
 # gzip, bzip2, xz, zstd, lz4 and zip
 _COMPRESSED = re.compile(
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|PK\x03\x04"
@@ -99,7 +96,7 @@ def _search(log: Path, terms: list[_Term], max_lines: int) -> str:
             best, total, shown, unmatched = weight, 0, [], [term.word for term in terms]
         total += 1
         if total <= max_lines:
-            shown.append(f"{number}: {_excerpt(*first_hit)}")
+            shown.append(" ".join(f"{number}: {excerpt(*first_hit)}".split()))
             unmatched = [word for word in unmatched if all(word != term.word for term in hits)]
     if not shown and broken and not all(term.word.isascii() for term in terms):
         raise ValueError(f"No line matches, but {broken} could not be read; save the log as UTF-8.")
@@ -116,10 +113,3 @@ def _check_text(log: Path) -> None:
     if _COMPRESSED.match(start := start_of(log)):
         raise ValueError(f"{log.name} is compressed; unpack it first")
     encoding_of(start, log.name)
-
-
-def _excerpt(line: str, match_start: int) -> str:
-    start = 0 if len(line) <= _SHOWN_CHARS else max(0, match_start - _SHOWN_CHARS // 3)
-    end = start + _SHOWN_CHARS
-    text = " ".join(line[start:end].split())
-    return f"{'…' if start else ''}{text}{'…' if end < len(line) else ''}"

@@ -1,47 +1,36 @@
-"""The tools of MCP servers, through LangChain's adapter, for both `invoke` and `ainvoke`."""
+"""The tools of MCP servers, for both `invoke` and `ainvoke`."""
 
 import asyncio
 import atexit
 import os
 import re
-import sys
-import threading
 import warnings
 from collections import Counter
-from collections.abc import Collection, Coroutine, Mapping
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from concurrent.futures import Future, as_completed
+from contextlib import ExitStack
 from itertools import chain, count
-from pathlib import Path
-from typing import Any, Self, TextIO, TypeVar
+from typing import Any, Self
 
 from langchain_core.tools import BaseTool, ToolException
+from pydantic import Field
 
-from shared_tools._http import outcome_unknown
 from shared_tools._unlogged import unlogged
 
 try:
-    from fastmcp import Client
-    from fastmcp.client.transports import StdioTransport
-    from mcp import MCPError
-    from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Tool, ToolAnnotations
+    from anyio.from_thread import start_blocking_portal
+    from mcp.types import Tool
+
+    from shared_tools._mcp_config import transports
+    from shared_tools._mcp_server import Server, effect_of
 except ImportError as error:
     raise ImportError(
         'MCP needs the "mcp" extra: run pip install ".[mcp]" in your clone of agent-archetypes'
     ) from error
 
-from shared_tools._mcp_config import transports
-
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=".*langchain.mcp.* is in beta")
     from langchain.mcp import as_langchain_tool
-
-__all__ = ["MCPServers"]
-
-_START_SECONDS = 60
-_REFUSED_UNRUN = (INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND)
-
-_T = TypeVar("_T")
 
 
 class MCPServers:
@@ -54,20 +43,18 @@ class MCPServers:
     def __init__(
         self, config: str | os.PathLike[str] | Mapping[str, Any], *, timeout: float = 300
     ) -> None:
-        self._clients = {
-            name: Client(transport, timeout=timeout, init_timeout=_START_SECONDS)
-            for name, transport in transports(config).items()
-        }
-        for client in self._clients.values():
-            if isinstance(client.transport, StdioTransport):
-                client.transport.log_file = _error_log()
-        self._connecting: list[asyncio.Task[list[Tool]]] = []
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._servers = [
+            Server(name, transport, timeout) for name, transport in transports(config).items()
+        ]
+        self._open = ExitStack()
+        self._portal = self._open.enter_context(start_blocking_portal())
+        self._open.callback(self._portal.call, self._portal.stop, True)  # cancels what is running
+        self._open.callback(lambda: self._submit(self._disconnect_all).result())
         atexit.register(self.close)
         try:
-            self._tools = self._submit(self._connect_all()).result()
+            self._starts = [self._submit(server.start) for server in self._servers]
+            listed = {start: start.result() for start in as_completed(self._starts)}  # fails early
+            self._tools = self._adapt_all([listed[start] for start in self._starts])
         except BaseException:
             self.close()
             raise
@@ -78,13 +65,8 @@ class MCPServers:
 
     def close(self) -> None:
         """Disconnect, and end the processes that were started."""
-        if self._loop.is_closed():
-            return
         atexit.unregister(self.close)
-        self._submit(self._disconnect_all()).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        self._open.close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,67 +74,50 @@ class MCPServers:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _submit(self, work: Coroutine[Any, Any, _T]) -> Future[_T]:
-        if self._loop.is_closed():
-            work.close()
-            raise ToolException("The MCP servers were closed.")
-        with unlogged():  # the task takes this context with it
-            return asyncio.run_coroutine_threadsafe(work, self._loop)
+    def _submit(self, work: Callable[..., Awaitable[Any]], *arguments: Any) -> Future[Any]:
+        try:
+            with unlogged():  # the task takes this context with it
+                return self._portal.start_task_soon(work, *arguments)
+        except RuntimeError:
+            raise ToolException("The MCP servers were closed.") from None
 
-    async def _connect_all(self) -> list[BaseTool]:
-        self._connecting = [asyncio.create_task(self._connect(name)) for name in self._clients]
-        listed = await asyncio.gather(*self._connecting)
-        offered = [
-            (server, tool)
-            for server, tools in zip(self._clients, listed, strict=True)
-            for tool in tools
-        ]
-        uses = Counter(tool.name for _, tool in offered)
+    def _adapt_all(self, listed: list[list[Tool]]) -> list[BaseTool]:
+        uses = Counter(tool.name for tools in listed for tool in tools)
         named: dict[str, BaseTool] = {}
-        for server, tool in offered:
-            name = _free_name(f"{server}_{tool.name}" if uses[tool.name] > 1 else tool.name, named)
-            named[name] = await self._adapt(server, tool, name)
+        for server, tools in zip(self._servers, listed, strict=True):
+            for tool in tools:
+                wanted = f"{server.name}_{tool.name}" if uses[tool.name] > 1 else tool.name
+                name = _free_name(wanted, named)
+                named[name] = self._adapt(server, tool, name)
         return list(named.values())
 
-    async def _connect(self, server: str) -> list[Tool]:
-        try:
-            await self._clients[server].__aenter__()
-            return await self._clients[server].list_tools()
-        except Exception as error:
-            raise ValueError(f"cannot connect to MCP server {server!r}: {_reason(error)}") from None
-
     async def _disconnect_all(self) -> None:
-        await _cancel(self._connecting)  # or closing would wait for a slow server's start
-        closing = (client.close() for client in self._clients.values())
+        for start in self._starts:
+            start.cancel()  # or closing would wait for a slow server
+        closing = (server.client.close() for server in self._servers)
         await asyncio.gather(*closing, return_exceptions=True)
-        await _cancel(asyncio.all_tasks() - {asyncio.current_task()})
 
-    async def _adapt(self, server: str, offered: Tool, name: str) -> BaseTool:
-        adapted: Any = await as_langchain_tool(offered, self._clients[server])
-        effect = _effect(offered)
-
-        async def call(arguments: dict[str, Any]) -> Any:
-            try:
-                return await adapted.coroutine(**arguments)
-            except Exception as error:
-                if effect != "read" and _may_have_run(error):
-                    raise outcome_unknown(f"MCP server {server}", _reason(error)) from None
-                if isinstance(error, ToolException):
-                    raise error from None
-                raise ToolException(f"MCP server {server} failed: {_reason(error)}.") from None
-
-        async def call_async(**arguments: Any) -> Any:
-            return await asyncio.wrap_future(self._submit(call(arguments)))
-
-        return adapted.model_copy(
-            update={
-                "name": name,
-                "func": lambda **arguments: self._submit(call(arguments)).result(),
-                "coroutine": call_async,
-                "metadata": {**(adapted.metadata or {}), "effect": effect},
-                "handle_tool_error": False,
-            }
+    def _adapt(self, server: Server, offered: Tool, name: str) -> BaseTool:
+        described = self._portal.call(as_langchain_tool, offered, server.client)
+        return _Tool(
+            name=name,
+            description=described.description,
+            args_schema=described.args_schema,
+            metadata={**(described.metadata or {}), "effect": effect_of(offered)},
+            send=lambda arguments: self._submit(server.call, offered, arguments),
         )
+
+
+class _Tool(BaseTool):
+    """Not a `StructuredTool`, which keeps arguments such as `config` and `self` for itself."""
+
+    send: Callable[[dict[str, Any]], Future[Any]] = Field(exclude=True)
+
+    def _run(self, /, **arguments: Any) -> Any:
+        return self.send(arguments).result()
+
+    async def _arun(self, /, **arguments: Any) -> Any:
+        return await asyncio.wrap_future(self.send(arguments))
 
 
 def _free_name(wanted: str, taken: Collection[str]) -> str:
@@ -160,46 +125,3 @@ def _free_name(wanted: str, taken: Collection[str]) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:64]
     numbered = (f"{name[:58]}_{number}" for number in count(2))
     return next(each for each in chain([name], numbered) if each not in taken)
-
-
-def _error_log() -> TextIO | Path:
-    """A server's stderr must be a real file, and in a notebook or a test ours may not be."""
-    for stream in (sys.stderr, sys.__stderr__):
-        with suppress(OSError, ValueError, AttributeError):
-            if stream and stream.fileno() >= 0:
-                return stream
-    return Path(os.devnull)
-
-
-async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def _effect(tool: Tool) -> str:
-    """A hint that is left out has the protocol's default: not read-only, and destructive."""
-    hints = tool.annotations or ToolAnnotations()
-    if hints.read_only_hint:
-        return "read"
-    return "write" if hints.destructive_hint is False else "irreversible"
-
-
-def _may_have_run(error: Exception) -> bool:
-    """The adapter gives a failed exchange a cause, and an error that the tool reported none."""
-    if isinstance(error, ToolException) and error.__cause__ is None:
-        return False
-    return not (isinstance(error.__cause__, MCPError) and error.__cause__.code in _REFUSED_UNRUN)
-
-
-def _reason(error: BaseException) -> str:
-    """The first cause, without any library's text that could hold a URL or a key."""
-    if isinstance(error, BaseExceptionGroup):
-        return _reason(error.exceptions[0])
-    if isinstance(error, MCPError):
-        return error.message
-    if isinstance(error, FileNotFoundError | PermissionError):
-        return f"{error.strerror}: {error.filename}"
-    if status := getattr(getattr(error, "response", None), "status_code", None):
-        return f"HTTP {status}"
-    return _reason(error.__cause__) if error.__cause__ else type(error).__name__

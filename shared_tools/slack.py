@@ -8,11 +8,8 @@ from typing import Annotated, Any
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 
-from shared_tools._http import Service, outcome_unknown
-from shared_tools._pace import in_turn
+from shared_tools._http import Service, in_turn, outcome_unknown
 from shared_tools._settings import key_setting, url_setting
-
-__all__ = ["slack_message"]
 
 _MAX_CHARS = 40_000  # Slack cuts a longer text
 _MAY_HAVE_POSTED = ("internal_error", "fatal_error")

@@ -1,6 +1,5 @@
 """A task tracker in SQLite: create, list, update and delete."""
 
-import json
 import os
 import sqlite3
 from datetime import date, datetime
@@ -9,9 +8,7 @@ from typing import Annotated, Literal
 from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field, StringConstraints
 
-from shared_tools._database import Database, Layout
-
-__all__ = ["Tracker"]
+from shared_tools._database import Database, compact
 
 # AUTOINCREMENT, so that an id a model remembers never comes to mean another task.
 _TABLE = """CREATE TABLE tasks (
@@ -21,7 +18,6 @@ _TABLE = """CREATE TABLE tasks (
   priority INTEGER NOT NULL, -- lower is more urgent
   deadline TEXT -- ISO 8601
 )"""
-_LAYOUT = Layout("tracker", application_id=int.from_bytes(b"TASK"), format=1, tables=[_TABLE])
 _COLUMNS = "id AS task_id, text, status, priority, deadline"
 _PAGE = 20
 
@@ -36,7 +32,7 @@ class Tracker:
     """Tasks in a SQLite file, made if it is missing. Safe across threads and processes."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._db = Database(path, _LAYOUT)
+        self._db = Database(path, "tracker", b"TASK", _TABLE)
 
     def schema(self) -> str:
         """The `CREATE TABLE` statement of the tasks, as the database holds it now."""
@@ -144,5 +140,4 @@ def _iso(deadline: str | None) -> str | None:
 
 
 def _show(task: sqlite3.Row) -> str:
-    fields = {name: value for name, value in dict(task).items() if value is not None}
-    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    return compact({name: value for name, value in dict(task).items() if value is not None})

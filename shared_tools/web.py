@@ -11,8 +11,6 @@ from shared_tools._http import Service
 from shared_tools._settings import key_setting, url_setting
 from shared_tools._sources import Hit, Query, as_sources, check_count
 
-__all__ = ["searxng_search", "tavily_search"]
-
 # At the start of a word these pick an engine, a language or a timeout, or ask for a redirect.
 _SEARXNG_PREFIXES = re.compile(r"(?<!\S)[!:<]+")
 _SEARXNG_REFUSALS = {403: "The instance must list json under search.formats in its settings.yml."}

@@ -9,8 +9,6 @@ from pydantic import Field
 from shared_tools._http import Service
 from shared_tools._settings import key_setting, url_setting
 
-__all__ = ["wolfram_alpha"]
-
 _BAD_ID = "The app id was refused; check WOLFRAM_ALPHA_APPID."
 _REFUSALS = {
     400: "The query is empty.",

@@ -11,8 +11,6 @@ from pydantic import WithJsonSchema
 from shared_tools._http import Service
 from shared_tools._settings import checked_url
 
-__all__ = ["zapier_webhook"]
-
 _PREFIX = "ZAPIER_WEBHOOK_"
 _MAX_BYTES = 10_000_000
 _HEADERS = {"Content-Type": "application/json"}

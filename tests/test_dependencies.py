@@ -33,11 +33,11 @@ SHARING = {
 MAY_USE = {
     "compare": ("archetypes/compare/", "archetypes/files/workbooks.py"),
     "local": ("archetypes/models/",),
-    "documents": ("shared_tools/_extraction.py",),
-    "web": ("shared_tools/pages.py",),
+    "documents": ("shared_tools/_formats/",),
+    "web": ("shared_tools/_formats/html.py",),
     "semantic": ("archetypes/selection/",),
     "postgres": ("archetypes/cli/threads.py",),
-    "mcp": ("shared_tools/mcp.py", "shared_tools/_mcp_config.py"),
+    "mcp": ("shared_tools/mcp.py", "shared_tools/_mcp_"),
     "ray": ("archetypes/compare/running/on_ray.py",),
 }
 
@@ -65,7 +65,7 @@ def imported_by(file):
 
 def test_every_import_is_declared_where_its_file_can_count_on_it():
     undeclared = {}
-    for file in [*ROOT.glob("archetypes/**/*.py"), *ROOT.glob("shared_tools/*.py")]:
+    for file in [*ROOT.glob("archetypes/**/*.py"), *ROOT.glob("shared_tools/**/*.py")]:
         name = file.relative_to(ROOT).as_posix()
         usable = [EXTRAS[extra] for extra, files in MAY_USE.items() if name.startswith(files)]
         declared = {each for group in [PROJECT["dependencies"], *usable] for each in names(group)}

@@ -27,18 +27,15 @@ class Family:
     flag: str | None = None
 
 
-def _from(factory: str) -> Callable[..., list[BaseTool]]:
+def _from(name: str) -> Callable[..., list[BaseTool]]:
     def build(*setting: Any) -> list[BaseTool]:
-        made = load_object(f"shared_tools.{factory}")(*setting)
+        found = load_object(f"shared_tools.{name}")
+        made = found if hasattr(found, "invoke") else found(*setting)  # a tool, or its factory
         if isinstance(made, list):
             return made
         return made.tools() if hasattr(made, "tools") else [made]
 
     return build
-
-
-def _ready(tool: str) -> Callable[..., list[BaseTool]]:
-    return lambda: [load_object(f"shared_tools.{tool}")]
 
 
 def _documents(source: Any) -> list[BaseTool]:
@@ -63,8 +60,8 @@ def _web_search(*url: str) -> list[BaseTool]:
 
 
 FAMILIES = (
-    Family({"calculator": {"expression": "(12 + 3.5) * 2"}}, _ready("calculator:calculator")),
-    Family({"get_current_time": {"time_zone": "Asia/Tokyo"}}, _ready("clock:get_current_time")),
+    Family({"calculator": {"expression": "(12 + 3.5) * 2"}}, _from("calculator:calculator")),
+    Family({"get_current_time": {"time_zone": "Asia/Tokyo"}}, _from("clock:get_current_time")),
     Family(
         {"search": {"query": "refund policy"}},
         _documents,

@@ -43,10 +43,11 @@ def process_id() -> str:
 for word in ("купить", "убрать"):
     server.add_tool(lambda word=word: word, name=f"shop_{word}", description="Tell its own name.")
 
-if sys.argv[1] == "http":
+if sys.argv[1] in ("http", "sse"):
     import uvicorn
 
-    uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[2]), log_level="critical")
+    app = server.sse_app() if sys.argv[1] == "sse" else server.streamable_http_app()
+    uvicorn.run(app, fd=int(sys.argv[2]), log_level="critical")
 else:
     Path(sys.argv[1]).write_text(str(os.getpid()))
     server.run()

@@ -128,8 +128,28 @@ def test_a_file_that_is_skipped_is_named_and_the_rest_are_read(tmp_path, name, c
         assert ids(document_search(tmp_path).invoke("needle")) == ["good.md"]
 
 
+def test_an_html_file_is_read_in_the_charset_that_it_names(tmp_path):
+    (tmp_path / "a.html").write_bytes("<meta charset=windows-1251><p>Уфа".encode("cp1251"))
+    assert document_search(tmp_path).invoke("уфа") == "[a.html] a: Уфа"
+
+
+def test_an_id_stays_whole():
+    url = f"https://a.example/{'long/' * 30}Paris,_Texas"
+    assert ids(document_search([{"id": url, "text": "needle"}]).invoke("needle")) == [url]
+
+
+def test_a_number_is_found_beside_a_raised_figure():
+    search = document_search(["Built in 1987² of 2½ bricks and H₂O.", "Room 19872."])
+    assert [ids(search.invoke(query)) for query in ("1987", "19872", "h2o")] == [
+        ["d1"],
+        ["d2"],
+        ["d1"],
+    ]
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "xberg", None)
+    monkeypatch.delitem(sys.modules, "shared_tools._formats.pdf", raising=False)
+    monkeypatch.setitem(sys.modules, "pdfplumber", None)
     (tmp_path / "a.pdf").write_bytes(pdf("Text."))
     with pytest.raises(ValueError, match=r'a\.pdf needs the "documents" extra'):
         document_search(tmp_path)

@@ -3,10 +3,11 @@ import io
 import json
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
-from contextlib import redirect_stderr
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
 import pytest
@@ -55,12 +56,12 @@ def test_a_local_and_a_remote_server(tmp_path, remote_url, monkeypatch, caplog):
             "a_shop_______": "irreversible",
             "a_shop________2": "irreversible",
         }
-        assert tools["a_shop________2"].invoke({})[0]["text"] == "убрать"
+        assert tools["a_shop________2"].invoke({}) == "убрать"
         # One session serves sync calls, and async ones from any loop.
         tools["a_notes_add"].invoke({"text": "раз"})
         asyncio.run(tools["a_notes_add"].ainvoke({"text": "два"}))
         tools["b_notes_add"].invoke({"text": "far"})
-        assert tools["b_read_notes"].invoke({})[0]["text"] == " far"
+        assert tools["b_read_notes"].invoke({}) == " far"
         with pytest.raises(ToolException, match="the note is empty"):
             tools["a_notes_add"].invoke({"text": ""})
 
@@ -72,11 +73,51 @@ def test_a_local_and_a_remote_server(tmp_path, remote_url, monkeypatch, caplog):
 
         steps = agent.invoke({"messages": [("user", "crash")]})["steps"]
         assert [step["problem"] for step in steps if step["kind"] == "tool"] == ["outcome unknown"]
-        with pytest.raises(ToolException):
-            tools["a_read_notes"].invoke({})
+        assert tools["a_read_notes"].invoke({}) == "Привет!"  # from a new process
     with pytest.raises(ToolException, match="closed"):
         tools["b_read_notes"].invoke({})
     assert "S3CR3T" not in caplog.text
+
+
+@contextmanager
+def serving(kind, listener):
+    command = [sys.executable, SERVER, kind, str(listener.fileno())]
+    with listener, subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(("kind", "path"), [("http", "mcp"), ("sse", "sse")])
+def test_a_remote_server_that_was_down_is_reached_again(kind, path):
+    listener = socket.create_server(("127.0.0.1", 0))
+    address = listener.getsockname()
+    with serving(kind, listener):
+        url = f"http://127.0.0.1:{address[1]}/{path}"
+        servers = MCPServers({"mcpServers": {"a": {"type": kind, "url": url}}})
+    with servers:
+        read, add, crash = servers.tools()[:3]
+        with socket.socket() as held, pytest.raises(ToolException, match="Nothing was sent"):
+            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            held.bind(address)
+            add.invoke({"text": "lost"})
+        with serving(kind, socket.create_server(address)):
+            add.invoke({"text": "once"})
+            assert read.invoke({}) == " once"
+        with serving(kind, socket.create_server(address)):  # and restarted between two calls
+            assert add.invoke({"text": "again"}) == "added"
+            with pytest.raises(TimeoutError, match="outcome unknown"):
+                crash.invoke({})
+
+
+def test_a_local_server_that_ended_is_started_once_for_parallel_calls(tmp_path):
+    with MCPServers({"mcpServers": {"a": local(tmp_path / "pid")}}) as servers:
+        process_id = servers.tools()[3]
+        os.kill(first := int(process_id.invoke({})), signal.SIGKILL)
+        [second] = set(process_id.batch([{}] * 4))
+        assert int(second) != first and process_id.invoke({}) == second
+    assert_ended(tmp_path / "pid")
 
 
 def test_the_command_ends_even_a_server_that_lingers(tmp_path):
@@ -127,7 +168,7 @@ def test_a_bad_file(text, message, tmp_path):
 
 def test_a_missing_extra_prints_its_install_line(monkeypatch, capsys):
     monkeypatch.delitem(sys.modules, "shared_tools.mcp")
-    monkeypatch.setitem(sys.modules, "fastmcp", None)
+    monkeypatch.setitem(sys.modules, "mcp.types", None)
     assert main(["run", "react", "?", "--mcp", "mcp.json"]) == 2
     assert 'pip install ".[mcp]"' in capsys.readouterr().err
 

@@ -74,8 +74,8 @@ def served(site, body, kind="text/html", headers=""):
     return lambda part=1: reader.invoke({"url": site.url, "part": part})
 
 
-def redirect(to):
-    return httpx2.Response(302, headers={"location": to})
+def redirect(to, *cookies):
+    return httpx2.Response(302, headers=[("location", to), *(("set-cookie", c) for c in cookies)])
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,72 @@ def test_a_pages_main_text_is_one_source(site, kind, encoding):
     assert source.id == site.url
     assert source.text.startswith(f"Мост:\n{FACT}")
     assert not any(text in source.text for text in ("Home", "track"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "start", "text", "encoding"),
+    [
+        ("text/html; charset=ISO-8859-1", "", "“5 €”", "cp1252"),
+        ("text/plain; charset=us-ascii", "", "“5 €”", "cp1252"),
+        ("text/html", "<meta charset=latin1>", "“5 €”", "cp1252"),
+        ("text/html; charset=nonsense", "<meta charset=koi8-r>", "Уфа", "koi8-r"),
+        ("text/html; charset=gb2312", "", "朱镕基", "gbk"),
+        ("text/html; charset=x-sjis", "", "①番", "cp932"),
+        ("text/html; charset=utf-8", "<meta charset=koi8-r>", "Уфа", "utf-8"),
+        ("text/plain; charset=latin1", "", "Уфа", "utf-16"),
+        ("text/html", "", FACT, "cp1251"),
+        ("application/json", "", '{"a": "<b>Уфа"}', "utf-8"),
+        ("application/xhtml+xml", '<script src="a"/>', "Уфа", "utf-8"),
+    ],
+)
+def test_a_charset_is_read_as_a_browser_reads_it(site, kind, start, text, encoding):
+    assert served(site, (start + text).encode(encoding), kind)().endswith(f":\n{text}")
+
+
+def test_only_what_a_page_marks_as_furniture_is_left_out(site):
+    page = """<div>Advert</div><main><nav>Home</nav><p>On <time>2 May</time><form><p>Fee 7</form>
+    <figure><figcaption>Up 45%</figcaption></figure><aside>Born 1815</aside></main>"""
+    assert served(site, page.encode())().split("\n")[1:] == [
+        "On 2 May",
+        "Fee 7",
+        "Up 45%",
+        "Born 1815",
+    ]
+
+
+@pytest.mark.parametrize("kind", ["text/html", "text/csv"])
+def test_each_part_of_a_long_table_has_its_header(site, kind):
+    rows = [("Город", "Sales"), *((f"Town {n}", n) for n in range(3000))]
+    form = "<tr><td>{}<td>{}" if kind == "text/html" else "{},{}\n"
+    text = "<h2>In 2020</h2><table>" * (kind == "text/html") + "".join(
+        form.format(*r) for r in rows
+    )
+    opening = ["In 2020", "| Город | Sales |"] if kind == "text/html" else ["Город,Sales"]
+    assert served(site, text.encode(), kind)(2).split("\n")[1 : 1 + len(opening)] == opening
+
+
+def test_cookies_follow_redirects_to_their_own_host_and_end_with_the_page(web):
+    web.names = [[PUBLIC]] * 5
+    web.replies = [
+        redirect("http://b.example/", "seen=1", "safe=1; Secure"),
+        redirect("http://a.example/again", "other=2"),
+        redirect("/last", "more=3"),
+        *(httpx2.Response(200, text="Hello.") for _ in range(2)),
+    ]
+    reader = page_reader()
+    assert reader.invoke("http://a.example/") == reader.invoke("http://a.example/")
+    sent = [request.headers.get("cookie") for request in web.requests]
+    assert sent == [None, None, "seen=1", "seen=1; more=3", None]
+
+
+@pytest.mark.parametrize("contact", [None, "given@example.org"])
+def test_only_wikipedia_is_sent_the_contact(web, monkeypatch, contact):
+    monkeypatch.setenv("WIKIPEDIA_CONTACT", "set@example.org")
+    web.names = [[PUBLIC]] * 2
+    web.replies = [redirect("https://wikipedia.org.example/"), httpx2.Response(200, text="Hi.")]
+    page_reader(contact=contact).invoke("https://ru.wikipedia.org/wiki/Тверь")
+    first, second = (request.headers["user-agent"] for request in web.requests)
+    assert first == f"{second} ({contact or 'set@example.org'})"
 
 
 def test_a_long_page_comes_whole_in_parts(site):
@@ -158,7 +224,7 @@ def test_it_connects_to_an_address_that_it_checked_under_the_pages_name(web, mon
         ([[PUBLIC], ["127.0.0.1"]], [redirect("/same-name")], "private or local"),
         ([[PUBLIC]], [redirect("file:///notes.txt")], "http or https"),
         ([[PUBLIC]], [redirect("http://ada:pw@a.example/")], "no user name"),
-        ([[PUBLIC]] * 6, [redirect("/again") for _ in range(6)], "more than 5"),
+        ([[PUBLIC]] * 21, [redirect("/again") for _ in range(21)], "more than 20"),
         ([[PUBLIC]], [httpx2.Response(404)], "HTTP 404"),
         ([], [], "no host named a.example"),
     ],
@@ -177,6 +243,6 @@ def test_a_bad_address_is_refused(web, url):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "trafilatura", None)
+    monkeypatch.setitem(sys.modules, "turbohtml", None)
     with pytest.raises(ValueError, match='"web" extra'):
         page_reader()

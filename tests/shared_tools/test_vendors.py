@@ -99,6 +99,23 @@ def test_wikipedia_gives_sources_in_rank_order(vendor):
     assert re.fullmatch(r"agent-archetypes/\S+ \(.*@example.org.*\)", sent.headers["User-Agent"])
 
 
+def test_wikipedia_keeps_its_figures(vendor):
+    extract = "<p><b>Sun</b>: 2×10<sup>30</sup>&#160;kg &lt; 3</p><ul><li>1</li><li>2</li></ul>"
+    vendor.reply({"query": {"pages": [{"title": "Sun", "index": 1, "extract": extract}]}})
+    found = wikipedia_search("me", base_url=vendor.url).invoke("sun")
+    assert found.endswith("Sun: 2×10^30 kg < 3 1 2")
+    assert "explaintext" not in vendor.requests[0].query
+
+
+def test_arxivs_406_is_its_rate_limit(vendor):
+    vendor.reply("", 406).reply(feed()).reply("", 406)
+    tool = arxiv_search(base_url=vendor.url)
+    assert tool.invoke("agents") == "No results."
+    with pytest.raises(ToolException, match="rate limit"):
+        tool.invoke("agents")
+    assert len(vendor.requests) == 5
+
+
 def test_arxiv_searches_by_words_or_id_and_keeps_its_pace(vendor, waits):
     entry = """<entry><id>http://arxiv.org/abs/2210.03629v3</id><title>ReAct: Reasoning
       and Acting</title><summary> We explore
@@ -149,8 +166,8 @@ def test_web_search_gives_the_same_sources_from_either_service(vendor):
     vendor.reply({"results": results})
     for tool in (searxng_search(vendor.url, k=2), tavily_search("KEY", k=2, base_url=vendor.url)):
         first, second = sources_in(tool.invoke("!!g :fr чай!"), "")
-        assert str(first) == "[https://a.example/x%5B1%5D] Чай: Зелёный чай."
-        assert second.id == "https://b.example/y"
+        assert (first.id, first.text) == ("https://a.example/x%5B1%5D", "Чай: Зелёный чай.")
+        assert second.id == results[1]["url"]
     searxng, tavily = vendor.requests
     assert searxng.query == {"q": "g fr чай!", "format": "json"}
     assert tavily.json == {"query": "!!g :fr чай!", "max_results": 2}
