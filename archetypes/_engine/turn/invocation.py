@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 
-from archetypes._engine.turn.writes import Write
+from archetypes._engine.turn.writes import Keys, Write
 from archetypes._types.limits import Limits
 from archetypes._types.steps import Mismatch, Step, Usage
 from archetypes.metering.budget import Budget
@@ -41,4 +41,5 @@ class Invocation:
         self.budget = Budget(limits, self.outer.budget if self.outer else None)
         self.first_checkpoint: str | None = None
         self.is_saved = False
+        self.write_keys: Keys = {}
         self.batch: Any = None  # of the calls that are being run

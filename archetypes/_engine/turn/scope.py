@@ -106,7 +106,7 @@ class Scope(Meter):
             for each in self.writes()
         )
         tools = {tool.name: tool for tool in self.turn.setup.reachable_tools}
-        earlier = Repeats(writes, tools, is_coached=False).of(call)
+        earlier = Repeats(writes, tools, is_coached=False, keys={}).of(call)
         if earlier and (
             earlier.step["effect"]
             or not earlier.step["ok"]

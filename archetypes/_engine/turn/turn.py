@@ -129,7 +129,7 @@ class Turn(Updates):
         return f"Already done for this request, and not to be repeated: {made}." if made else ""
 
     def repeats(self) -> Repeats:
-        return Repeats(self.writes(), self.tools, self.setup.is_coached)
+        return Repeats(self.writes(), self.tools, self.setup.is_coached, self.invocation.write_keys)
 
     def begin_write(self, step: Step) -> None:
         """Until its step is recorded, the agents around know that it is under way."""

@@ -15,6 +15,8 @@ from archetypes._types.steps import Call, Step, new_step
 from archetypes._types.tools import effect_of, is_agent, is_marked, parameters_of, undo_of
 
 _OUTCOMES = {None: "done", "outcome unknown": "outcome unknown", "rejected": "rejected by the user"}
+# The keys of the trace's calls, worked out once a run. Holding a call keeps its `id` its own.
+Keys = dict[int, tuple[Call, Hashable]]
 
 
 class Write(NamedTuple):
@@ -73,13 +75,17 @@ class Repeats:
     None of that holds for a call that is irreversible, was rejected, or whose outcome is unknown.
     """
 
-    def __init__(self, writes: Iterable[Write], tools: Mapping[str, BaseTool], is_coached: bool):
-        self._tools, self._is_coached = tools, is_coached
+    def __init__(
+        self, writes: Iterable[Write], tools: Mapping[str, BaseTool], is_coached: bool, keys: Keys
+    ):
+        self._tools, self._is_coached, self._keys = tools, is_coached, keys
         self._made: list[Write] = []
         self._places: dict[Hashable, list[int]] = defaultdict(list)  # in `_made`, by call
         self._rejected: dict[Hashable, Write] = {}
         self._told: set[Hashable] = set()  # that it has run already
         for write in writes:
+            if id(write.call) not in keys:
+                keys[id(write.call)] = write.call, self._key(write.call)
             problem, tool = write.step["problem"], tools.get(write.call["name"])
             if problem == "rejected":
                 self._rejected[self._key(write.call)] = write
@@ -143,6 +149,8 @@ class Repeats:
 
     def _key(self, call: Call | ToolCall) -> Hashable:
         """A default that is spelled out makes no difference, and nor does 5.0 for 5."""
+        if known := self._keys.get(id(call)):
+            return known[1]
         tool = self._tools.get(call["name"])
         fields = parameters_of(tool)["properties"].items() if tool else ()
         defaults = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
