@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 from archetypes.compare import compare, rebuild, ship
-from archetypes.compare.analysis.wording import show
+from archetypes.compare.common.wording import show
 from archetypes.compare.suite import suite_tasks
 
 STORED = Path(__file__).parent / "results" / "suite"

@@ -9,6 +9,7 @@ from typing import Any
 
 from archetypes.cli import options, selection_flags
 from archetypes.cli.terminal import keeping_stdout_for_json, print_json, printable
+from archetypes.compare.common.wording import show
 from archetypes.errors import InputError
 
 _CONFUSIONS_SHOWN = 10
@@ -98,17 +99,17 @@ def _print_table(scores: dict[str, dict[str, Any]]) -> None:
 
     scored = {name: score for name, score in scores.items() if score["status"] == "scored"}
     recalls = {key for score in scored.values() for key in score if key.startswith("recall@")}
-    columns = [(key, key, ".3f") for key in sorted(recalls, key=lambda key: (len(key), key))]
+    columns = [(key, key, 3) for key in sorted(recalls, key=lambda key: (len(key), key))]
     columns += [
-        ("tokens", "tokens\nto select", ",.0f"),
-        ("shown_tokens", "tokens\nshown", ",.0f"),
-        ("seconds", "seconds", ".3f"),
+        ("tokens", "tokens\nto select", 0),
+        ("shown_tokens", "tokens\nshown", 0),
+        ("seconds", "seconds", 3),
     ]
     table = Table("strategy", box=box.SIMPLE_HEAD, pad_edge=False)
     for _, heading, _ in columns:
         table.add_column(heading, justify="right")
     for name, score in scored.items():
-        cells = ("-" if score.get(key) is None else format(score[key], f) for key, _, f in columns)
+        cells = ("-" if score.get(key) is None else show(score[key], n) for key, _, n in columns)
         table.add_row(name, *cells)
     if scored:
         Console(width=120).print(table)

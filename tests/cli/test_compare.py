@@ -129,9 +129,9 @@ def test_a_line_cut_by_a_kill_is_run_again():
 
 def test_results_of_a_newer_version_are_left_alone():
     Path("out").mkdir()
-    Path("out/results.jsonl").write_text('{"format": 3}\n')
+    Path("out/results.jsonl").write_text('{"format": 99}\n')
     assert compare() == (2, 0)
-    assert rows() == [{"format": 3}]
+    assert rows() == [{"format": 99}]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])

@@ -56,12 +56,15 @@ def by_judge(result: Result) -> bool:
     return "judge" in result.get("scorer", "").split("+")
 
 
-def figures(runs: Sequence[Measured], scored_tasks: Collection[str]) -> dict[str, Any]:
+def figures(
+    runs: Sequence[Measured], scored_tasks: Collection[str], repeats: int
+) -> dict[str, Any]:
     """An error is not a wrong answer, so `score` leaves it out. But failing on the hard tasks
     must not pay, so what contestants are ranked by, `score_with_errors`, counts it as 0."""
     ran = [run for run in runs if run.status != "error"]
     by_task = scores_by_task(runs, scored_tasks) if ran else {}
     means = list(task_scores(by_task).values())
+    passing = statistics.pass_k(by_task.values())
     audited = [run.unwanted_writes for run in runs if run.unwanted_writes is not None]
     seconds = [run.seconds for run in ran]
     median, p95 = np.percentile(seconds, [50, 95]).tolist() if ran else (None, None)
@@ -74,7 +77,7 @@ def figures(runs: Sequence[Measured], scored_tasks: Collection[str]) -> dict[str
         "score": _mean(run.score for run in ran),
         "score_with_errors": _mean(means),
         "interval": list(statistics.interval(means)) if means else None,
-        "pass_k": {str(k): chance for k, chance in statistics.pass_k(by_task.values()).items()},
+        "pass_k": {str(k): chance for k, chance in passing.items() if k <= repeats},
         "exact_match": _mean(run.exact_match for run in ran),
         "f1": _mean(run.f1 for run in ran),
         **spending(runs),

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from archetypes.compare.analysis import statistics
 from archetypes.compare.analysis.figures import task_scores
-from archetypes.compare.analysis.wording import count, listed, show
 from archetypes.compare.common.results import Result, ResultStore
+from archetypes.compare.common.wording import count, listed, show
 from archetypes.errors import InputError
 
 _TASKS_NAMED = 20
@@ -74,7 +74,8 @@ def _under(floor: float, agents: Mapping[str, Any], k: int | None) -> list[str]:
             failures.append(f"{name} has no score.")
         elif round(score, 9) < floor:
             measure = f"pass^{k}" if k else "score"
-            failures.append(f"{name} has a {measure} of {score:.3f}, which is under {floor:g}.")
+            text = show(score, next(n for n in range(3, 11) if round(score, n) < floor or n == 10))
+            failures.append(f"{name} has a {measure} of {text}, which is under {floor:g}.")
     return failures
 
 

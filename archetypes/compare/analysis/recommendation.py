@@ -7,9 +7,9 @@ from typing import Any, Literal
 from archetypes.compare.analysis import statistics
 from archetypes.compare.analysis.figures import Measured
 from archetypes.compare.analysis.standings import MARGIN, Standings
-from archetypes.compare.analysis.wording import count, listed, show, spent
+from archetypes.compare.common.wording import count, listed, show, spent
 
-Verdict = Literal["recommended", "too_few_tasks", "errors_could_change_it", "none"]
+Verdict = Literal["recommended", "too_few_tasks", "errors_could_change_it", "unfinished", "none"]
 
 
 def recommend(
@@ -17,6 +17,7 @@ def recommend(
     scored_tasks: Collection[str],
     groups: int = 1,
     pass_k: int | None = None,
+    is_finished: bool = True,
 ) -> dict[str, Any]:
     """`groups` is the number of families when this is one of them."""
     standings = Standings(runs, scored_tasks, groups, pass_k)
@@ -25,6 +26,11 @@ def recommend(
     choice = standings.choice if len(standings.scores) > 1 else None
     if choice is None:
         verdict, (headline, reasons) = "none", _why_none(standings, runs)
+        if not is_finished:
+            headline, reasons = "Unfinished: no choice yet.", [headline, *reasons]
+    elif not is_finished:
+        verdict, headline = "unfinished", f"Unfinished: {choice} so far."
+        reasons = _so_far(standings, choice)
     elif doubts := standings.doubts():
         needed = statistics.round_up(max(*doubts.values(), standings.tasks * 1.25))
         verdict, headline = "too_few_tasks", f"Too few tasks to tell: about {needed:,} would do."

@@ -1,6 +1,8 @@
 """The content of `summary.json`: each contestant's figures, and the recommendation."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from archetypes.compare.analysis.figures import Measured, by_judge, figures
@@ -8,8 +10,8 @@ from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
 from archetypes.compare.analysis.hybrids.outcomes import Collected
 from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.roles import RoleTotals
-from archetypes.compare.analysis.wording import MEASURES, count, listed
 from archetypes.compare.common.results import Result
+from archetypes.compare.common.wording import MEASURES, count, listed
 from archetypes.models.further import provider_of
 from archetypes.parts.routing.router import Router
 
@@ -36,7 +38,7 @@ def analyze(
     families: dict[str, dict[str, list[Measured]]] = {}
     roles = {agent: RoleTotals() for agent in agents}
     tasks, scored, models = set(), set(), set()
-    judged = cut_off = repeats = 0
+    judged = cut_off = 0
     shared_a_server = False
     for result in results:
         if result["agent"] not in runs:
@@ -56,22 +58,29 @@ def analyze(
             models.add(result.get("model"))
             # Format 1 has the number only in its settings.
             shared_a_server |= result.get("concurrency", settings.get("concurrency", 1)) > 1
-        repeats = max(repeats, result.get("repeat", 0) + 1)
         cut_off += result.get("ending") == "max_turns"
         judged += by_judge(result) and run.score is not None
 
+    # As many as every task has had, or pass^k would be of the first few tasks alone.
+    times = Counter((agent, run.task_id) for agent, own in runs.items() for run in own)
+    repeats = min(times.values(), default=1)
     by_agent = {
-        agent: figures(own, scored)
-        | {"families": {name: figures(each[agent], scored) for name, each in families.items()}}
+        agent: figures(own, scored, repeats)
+        | {
+            "families": {
+                name: figures(each[agent], scored, repeats) for name, each in families.items()
+            }
+        }
         for agent, own in runs.items()
     }
     for agent, totals in roles.items():
         if means := totals.means():
             by_agent[agent]["roles"] = means
     k = repeats if settings.get("rank_by") == "pass^k" else None
-    overall = recommend(runs, scored, pass_k=k)
-    by_family = {name: recommend(each, scored, len(families), k) for name, each in families.items()}
     done = sum(map(len, runs.values()))
+    advise = partial(recommend, scored_tasks=scored, pass_k=k, is_finished=done >= planned)
+    overall = advise(runs)
+    by_family = {name: advise(each, groups=len(families)) for name, each in families.items()}
     caveats = _error_caveats(by_agent) + _baseline_caveats(by_agent, settings)
     if done < planned:
         caveats.insert(0, f"Unfinished: {done:,} of {count(planned, 'run')} have ended.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.analysis.summary import analyze
+from archetypes.compare.common.redaction import without_folders
 from archetypes.compare.common.results import RECORD, SCORING, Result, ResultStore
 from archetypes.compare.report import markdown, page
 from archetypes.compare.report.csv_export import flat
@@ -95,7 +96,8 @@ def publish(
     found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
     summary, module = found.summary, None
     with suppress(InputError):  # there may be nothing to recommend
-        module = module_of(store, record, found)
+        module = module_of(store, record, found, stem=None)
+    summary["settings"] = without_folders(summary["settings"])
     summary["notices"] = [*_unscored(store), *notices]
     if gate:
         summary["gate"] = gate.verdict(summary, store.rows())
@@ -104,7 +106,8 @@ def publish(
     else:
         summary["notices"].append(f"{markdown.FILE} is a file of your own, so it was not written.")
     store.save("summary.json", summary)
-    page.write(store.folder, summary, store.rows(), record["graphs"], module)
+    calls = {id: row["scoring"].get("expected_calls") for id, row in store.scoring().items()}
+    page.write(store.folder, summary, store.rows(), record["graphs"], module, calls)
     return Comparison(store.folder, summary)
 
 

@@ -77,7 +77,8 @@ class Job:
 
     def _finish(self, record: dict[str, Any]) -> Comparison:
         """However the work ends, the report is of what the folder then holds."""
-        plan, again = self._plan, f"--out {self._store.folder}"
+        plan, folder = self._plan, self._store.folder
+        again = "the same --out" if folder.is_absolute() else f"--out {folder}"
 
         def published(*notices: str) -> Comparison:
             return publish(self._store, record, [*notices, *self._notices], self._gate)
@@ -167,7 +168,8 @@ class Job:
         if left:
             self._notices.append(
                 f"Runs that no longer apply, as a task, a contestant or code changed or was left "
-                f"out: {left}. They are in {store.earlier}, and come back if their settings do."
+                f"out: {left}. They are in {store.earlier.name}, and come back if their "
+                "settings do."
             )
         if rescored:
             self._notices.append(f"Runs scored again, as the answer or scorer changed: {rescored}.")

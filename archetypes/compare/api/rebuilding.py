@@ -31,6 +31,7 @@ from archetypes.errors import InputError
 from archetypes.secrets import HIDDEN
 
 _BUNDLED_SCORERS = re.compile(r"(?:[^:]|(?<=number):(?=\s*[\d.±]))+")
+_FROM_THE_WORLD = ("expected_changes", "required_calls")
 _Rows = dict[str, dict[str, Any]]
 _Scorers = dict[str, Callable[[Outcome], Score]]
 
@@ -129,8 +130,8 @@ def _with_stored_changes(task: Task, stored: dict[str, Any]) -> Task:
             f"task {task.id[:80]} has other `expected_calls`, which need the world; compare with "
             "the same --out scores the stored runs again"
         )
-    changes = stored["expected_changes"] if calls else []
-    return scoring.with_spec(task, {**task.scoring, "expected_changes": changes})
+    learned = {key: stored[key] for key in _FROM_THE_WORLD if calls and key in stored}
+    return scoring.with_spec(task, {**task.scoring, "expected_changes": [], **learned})
 
 
 def _is_stored_as(question: str, stored: str) -> bool:

@@ -38,6 +38,8 @@ def read(source: Any) -> dict[str, Any] | None:
     values = {key.strip().lower().replace("-", "_"): v for key, v in _typed(path).items()}
     check_format({"format": values.pop("format", None)}, path, FORMAT)
     settings, folder = checked(values, str(path)), path.parent
+    if folder.is_relative_to(Path.cwd()):  # so that a shipped module does not name this machine's
+        folder = folder.relative_to(Path.cwd())
     if str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))  # for module:attr
     given = _placed({key: getattr(settings, key) for key in settings.model_fields_set}, folder)

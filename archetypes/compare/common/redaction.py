@@ -1,7 +1,9 @@
-"""Keep keys and passwords out of what a comparison prints and stores."""
+"""Keep keys, passwords and this machine's folders out of what a comparison prints and stores."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,6 +17,21 @@ def public_url(url: str | None) -> str | None:
     if url is None:
         return None
     return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", url)[0])
+
+
+def without_folders(value: Any) -> Any:
+    """Each absolute path among these settings starts from the current folder, or is only a name."""
+
+    def shortened(text: str) -> str:
+        prefix = "local:" if text.startswith("local:") else ""
+        path = Path(text.removeprefix(prefix))
+        # `/no_think` and `/api/v1` are no paths.
+        if not (path.is_absolute() and len(path.parts) > 2 and os.path.isdir(path.parent)):  # noqa: PTH112
+            return text
+        is_near = path.is_relative_to(here := Path.cwd()) and here != here.parent
+        return prefix + str(path.relative_to(here) if is_near else path.name)
+
+    return _mapped(value, shortened)
 
 
 def secrets_in(url: str | None) -> list[str]:

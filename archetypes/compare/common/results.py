@@ -17,8 +17,9 @@ from archetypes.compare.common.states import Change
 from archetypes.errors import InputError
 from archetypes.kit import Status, Step, Usage
 
-# Format 1 has no conversations, and no run's `changes`. Its lines are read as they are.
-FORMAT = 2
+# Format 1 has no conversations, and no run's `changes`. Format 2 has an end state's objects as
+# text, no `sets`, and no step's `nth_write`. Their lines are read as they are.
+FORMAT = 3
 RECORD = "comparison.json"
 SCORING = "scoring.jsonl"
 _IN_A_RECORD = {"format": int, "planned": int, "settings": dict, "graphs": dict}
@@ -103,6 +104,7 @@ class Result(TypedDict):
     user_tokens: NotRequired[dict[str, Tokens]]
     user_cost: NotRequired[float | None]
     changes: NotRequired[list[Change]]
+    sets: NotRequired[list[list[Any]]]
     differences: NotRequired[list[str]]
     unwanted_writes: NotRequired[int]
     unwanted_steps: NotRequired[list[int]]

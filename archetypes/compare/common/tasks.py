@@ -12,6 +12,8 @@ from archetypes.compare.common.states import Change
 from archetypes.kit import Step
 
 SHORT_ANSWER_PROMPT = "Give the final answer alone: a name, number, date, yes or no. No sentence."
+# Only where there would be none, since some providers refuse an empty one.
+_LEAST_PROMPT = "Reply in the user's language."
 MAX_TURNS = 1000
 
 # How to score a task, as plain JSON: `scorer`, `answers`, and whatever else that scorer reads.
@@ -41,6 +43,7 @@ class Outcome:
     end_state: Any = None
     changes: Sequence[Change] | None = None  # None if the world has no end state
     dialogue: Sequence[Mapping[str, Any]] = ()  # empty for a single question
+    sets: Sequence[list[Any]] = ()  # the paths of the end state's lists that were sets
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Task:
         open_world: Makes the world for one run.
         scoring: What `scoring.scorer_for` makes the scorer from.
         rules_file: The reflex's rules.
+        system_prompt: The task's own, or the form that its scorer reads. It may be empty.
         material: JSON that changes whenever the world does, so that no stale result is reused.
     """
 
@@ -85,6 +89,10 @@ class Task:
     @property
     def is_conversation(self) -> bool:
         return bool(self.turns or self.user)
+
+    def prompt_after(self, users: str | None) -> str:
+        """The whole system prompt, which begins with the user's as it was written."""
+        return "\n\n".join(filter(None, [users, self.system_prompt])) or _LEAST_PROMPT
 
 
 def joined(turns: Sequence[str]) -> str:

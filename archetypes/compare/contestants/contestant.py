@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 
 from archetypes import registry
@@ -52,6 +53,10 @@ class Contestant:
             self.own = OwnGraph(card.builder)
         self.limits = Limits(**{**settings.limits, **entry.limits})
         self._rules = settings.rules
+        own_prompt = options.get("system_prompt") or settings.system_prompt
+        self._prompt = own_prompt.text if isinstance(own_prompt, SystemMessage) else own_prompt
+        if not isinstance(self._prompt, str | None):
+            raise InputError(f"{self.label}: `system_prompt` should be text")
         self._built: tuple[Sequence[BaseTool], Any, Built] | None = None
 
         hands_over = isinstance(entry.options.get("fallback"), str)
@@ -142,7 +147,7 @@ class Contestant:
 
     def recipe(self, task: Task) -> recipes.Recipe:
         """What `_build` does for such a task, for `archetypes ship`."""
-        options = self._options(lambda choice: choice)
+        options = self._options(lambda choice: choice, task)
         graph = self.own and (self.own.name if self._entry.graph is None else self._entry.graph)
         return {
             "archetype": self.archetype,
@@ -177,7 +182,7 @@ class Contestant:
             own.append(embeddings)
         return digests.of_data(
             [
-                [self.label, self._kind, asdict(self.limits)],
+                [self.label, self._kind, asdict(self.limits), self._prompt],
                 identity([sorted(options.items()), sorted((self.select or {}).items())]),
                 list(self._roles.models),
                 [each.fingerprint for each in self.models],
@@ -186,9 +191,15 @@ class Contestant:
             ]
         )
 
-    def _options(self, load: Callable[[ModelChoice], Any]) -> dict[str, Any]:
-        roles = self._roles.loaded(load)
-        return self._entry.options | ({"roles": roles} if roles else {})
+    def _options(
+        self, load: Callable[[ModelChoice], Any], task: Task | None = None
+    ) -> dict[str, Any]:
+        options = dict(self._entry.options)
+        if roles := self._roles.loaded(load):
+            options["roles"] = roles
+        if task and "system_prompt" in options:
+            options["system_prompt"] = task.prompt_after(self._prompt)
+        return options
 
     def _build(
         self,
@@ -198,10 +209,13 @@ class Contestant:
         prepare: bool,
     ) -> Built:
         model = load(self.model) if self.model else None
-        options = self._options(load)
+        options = self._options(load, task)
         given = as_list(options.pop("middleware", []))
         middleware = [load_middleware(each) for each in given]
-        shared: dict[str, Any] = {"system_prompt": task.system_prompt, "limits": self.limits}
+        shared: dict[str, Any] = {
+            "system_prompt": task.prompt_after(self._prompt),
+            "limits": self.limits,
+        }
         try:
             if self.select:
                 from archetypes.selection import ToolSelection

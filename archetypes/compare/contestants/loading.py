@@ -12,6 +12,7 @@ from archetypes.loading import load_object
 BUNDLED = Path(__file__).parents[1]
 _BY_POSITION = ("model", "tools")
 _BY_NAME = (*_BY_POSITION, "system_prompt", "limits", "middleware")
+_MEMORY = ("checkpointer", "store")  # a graph can be given these once it is built
 
 
 def load_middleware(given: Any) -> Any:
@@ -31,11 +32,19 @@ def bundled_rules(file: str | Path, tools: Sequence[BaseTool]) -> list[Any]:
 def own_graph(source: Any, model: Any, tools: Sequence[BaseTool], **options: Any) -> Any:
     """Your graph, or what your function builds when it is called as a comparison calls it."""
     source = load_object(source) if isinstance(source, str) else source
-    if hasattr(source, "invoke"):
-        return source
+    is_ready_made = hasattr(source, "invoke")
+    names = {} if is_ready_made else takes(source)
     offered = {"model": model, "tools": list(tools), "middleware": []}
     offered |= {name: options.pop(name) for name in _BY_NAME if name in options}
-    return source(**{name: offered[thing] for thing, name in takes(source).items()} | options)
+    if offered["middleware"] and "middleware" not in names:
+        options["middleware"] = offered["middleware"]
+    own = () if is_ready_made else inspect.signature(source).parameters
+    memory = {key: options.pop(key) for key in _MEMORY if key in options and key not in own}
+    if is_ready_made and options:
+        raise TypeError(f"a compiled graph takes no {min(options)!r}")
+    if not is_ready_made:
+        source = source(**{name: offered[thing] for thing, name in names.items()} | options)
+    return source.copy(memory) if memory else source
 
 
 def takes(build: Callable[..., Any]) -> dict[str, str]:

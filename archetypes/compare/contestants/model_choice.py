@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseChatModel
 
 from archetypes import models
 from archetypes.compare import fingerprints
-from archetypes.compare.common.redaction import public_url
+from archetypes.compare.common.redaction import public_url, without_folders
 from archetypes.compare.common.results import ModelCall
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
@@ -58,7 +58,11 @@ class ModelChoice:
         """The name to price it by."""
         if not self._is_named and (own := self.own_name):
             return own
-        return self.given if isinstance(self.given, str) else type(self.given).__name__
+        return (
+            without_folders(self.given)
+            if isinstance(self.given, str)
+            else type(self.given).__name__
+        )
 
     def named(self, call: ModelCall) -> ModelCall:
         """The call with the name and the server to price it by."""

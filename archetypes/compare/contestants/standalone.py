@@ -24,16 +24,19 @@ from archetypes.tool_guard import guarded
 
 def baseline(
     name: str,
+    /,
     model: BaseChatModel,
     tools: Sequence[BaseTool],
     *,
     system_prompt: str,
     limits: Limits,
     middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
+    **options: Any,
 ) -> Any:
     """`direct`, `retrieve_once` or `create_agent`, as a graph that needs no comparison.
 
     It keeps the limits on calls and on each tool, but not those on tokens and seconds.
+    `options` are those of `create_agent`.
     """
     tools, more = [callable_from_sync(tool) for tool in tools], list(middleware)
     if name == "create_agent":
@@ -46,8 +49,10 @@ def baseline(
         if name == "retrieve_once" and (search := search_tool(tools)):
             more.append(_SearchFirst(search, limits))
         tools, more = [], [*more, AnswerInJson()] if answers_in_json(model) else more
-    graph: Any = create_agent(model, tools, system_prompt=system_prompt, middleware=more)
-    graph.name = name  # as an argument, it would also be sent with each of its messages
+    graph: Any = create_agent(model, tools, system_prompt=system_prompt, middleware=more, **options)
+    graph.name = (
+        options.get("name") or name
+    )  # as an argument, it would also be sent with each of its messages
     return graph
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 
-from archetypes.compare.analysis.wording import MEASURES, shortened
+from archetypes.compare.common.wording import MEASURES, shortened
 
 # Matplotlib takes only real colours, so these stand in for the page's variables.
 _INK, _SOFT, _LINE, _ACCENT, _PAGE = (f"#00000{n}" for n in range(1, 6))

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare.analysis import gate
-from archetypes.compare.analysis.wording import show
 from archetypes.compare.common.atomic import replacing
+from archetypes.compare.common.wording import show
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
@@ -45,6 +45,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield from _bullets([*verdict["failures"], *gate.notes(summary)])
     else:
         yield "## Agent comparison\n"
+    if not summary["complete"]:
+        yield "**Unfinished:** these figures are of the runs so far.\n"
     columns = [*score_columns(summary), *cost_columns(summary)]
     if verdict and (changes := verdict["baseline"]):
         columns[1:1] = [

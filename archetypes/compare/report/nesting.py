@@ -12,8 +12,9 @@ class Branch(NamedTuple):
     inner: list["Branch"]
 
 
-def nested(steps: Sequence[Mapping[str, Any]]) -> list[Branch]:
+def nested(steps: Sequence[Mapping[str, Any]], unwanted: Sequence[int] = ()) -> list[Branch]:
     """A call's step may come before its inner steps or after. Format 1 has no `parent`."""
+    steps = [{**step, "is_unwanted": n in unwanted} for n, step in enumerate(steps)]
     branches = [Branch(step, step["node"], []) for step in steps]
     calls = {step["call"]["id"]: n for n, step in enumerate(steps) if step["call"]}
     top: list[Branch] = []

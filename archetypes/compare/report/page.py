@@ -14,8 +14,8 @@ from typing import IO, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from archetypes.compare.analysis import wording
 from archetypes.compare.analysis.figures import by_judge
+from archetypes.compare.common import wording
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.results import Result, token_count
 from archetypes.compare.report import graph_layout, score_table
@@ -36,6 +36,7 @@ def write(
     results: Iterable[Result],
     graphs: Mapping[str, Mapping[str, Any]],
     module: Module | None = None,
+    expected_calls: Mapping[str, Any] | None = None,
 ) -> None:
     """`results` is read twice. `graphs` are the contestants to draw, and `module` is to ship."""
     with _text_file(folder / "results.csv") as file:
@@ -48,7 +49,12 @@ def write(
         **_overview(summary),
         chart=_chart(summary),
         module=module,
-        tasks=_tasks(by_task(results, names), _drawer(graphs), score_table.is_timed(summary)),
+        tasks=_tasks(
+            by_task(results, names),
+            _drawer(graphs),
+            score_table.is_timed(summary),
+            expected_calls or {},
+        ),
         is_timed=score_table.is_timed(summary),
         cost_notes=score_table.cost_notes(summary),
         models={name: each.get("model") for name, each in contestants.items()},
@@ -97,14 +103,22 @@ def _chart(summary: Mapping[str, Any]) -> Markup | None:
 
 
 def _tasks(
-    groups: Iterable[list[Entry]], draw: Callable[[Result], Markup], is_timed: bool
+    groups: Iterable[list[Entry]],
+    draw: Callable[[Result], Markup],
+    is_timed: bool,
+    expected_calls: Mapping[str, Any],
 ) -> Iterator[tuple[list[Entry], Markup | None, str | None]]:
     """Each task's entries, with their traces either as HTML or packed."""
     template = _templates().get_template("runs.html")
     room = _PLAIN_CHARS
     for number, entries in enumerate(groups):
         html = template.render(
-            entries=entries, draw=draw, is_timed=is_timed, by_judge=by_judge, tokens=token_count
+            entries=entries,
+            expected_calls=expected_calls.get(entries[0].runs[0]["task_id"]),
+            draw=draw,
+            is_timed=is_timed,
+            by_judge=by_judge,
+            tokens=token_count,
         )
         room -= len(html)
         if room >= 0 and number < _TASKS_A_PAGE:
@@ -144,6 +158,7 @@ def _templates() -> Environment:
     )
     environment.filters |= {
         "show": wording.show,
+        "span": wording.span,
         "dollars": wording.dollars,
         "amount": wording.amount,
         "duration": wording.duration,

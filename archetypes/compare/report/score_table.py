@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from archetypes.compare.analysis.hybrids.estimates import KINDS, described
-from archetypes.compare.analysis.wording import UNKNOWN, count, dollars, duration, show
+from archetypes.compare.analysis.hybrids.estimates import KINDS, described, ranking_score
+from archetypes.compare.common.wording import UNKNOWN, count, dollars, duration, show, span
 
 Figures = Mapping[str, Any]
 
@@ -49,7 +49,8 @@ def hybrid_notes(summary: Mapping[str, Any]) -> list[str]:
     return [
         f"Estimated by cross-validation on the stored runs of {count(hybrids['tasks'], 'task')}: "
         f"{'; '.join(found)}. On those tasks the best single contestant, {best['name']}, "
-        f"scores {show(best['score'])}, and a perfect choice would score "
+        f"scores {ranking_score(best['score'], summary['recommendation'])}, "
+        "and a perfect choice would score "
         f"{show(hybrids['perfect_choice'])}.",
         *hybrids["notes"],
     ]
@@ -60,9 +61,9 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     repeats = str(max((len(each["pass_k"]) for each in agents), default=1))
     cells: dict[str, Callable[[Figures], str]] = {
         "score": lambda each: show(each["score_with_errors"]),
-        "95% interval": lambda each: "–".join(map(show, each["interval"] or [None])),
+        "95% interval": lambda each: span(each["interval"]),
     }
-    if int(repeats) > 1:
+    if int(repeats) > 1 or summary["recommendation"].get("pass_k"):
         cells[f"pass^{repeats}"] = lambda each: show(each["pass_k"].get(repeats))
     cells |= {
         "unwanted writes": lambda each: show(each.get("unwanted_writes"), 0),

@@ -9,6 +9,7 @@ from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple
 
+from archetypes.compare.analysis.figures import by_judge
 from archetypes.compare.common.results import Result
 from archetypes.compare.scoring.normalizing import currencies_in, plain_tokens
 
@@ -19,7 +20,8 @@ class Entry(NamedTuple):
     Attributes:
         place: The contestant's place in the report.
         score: The mean of the runs that have one.
-        outcome: Equal for contestants that agree. One that failed differs from one that did not.
+        outcome: Equal for contestants that are right, or that went wrong in the same way.
+        has_failed: No run was right, and one at least was wrong or ended in an error.
     """
 
     place: int
@@ -27,6 +29,8 @@ class Entry(NamedTuple):
     score: float | None
     errors: int
     outcome: int
+    has_failed: bool
+    unwanted_writes: int
 
 
 def by_task(results: Iterable[Result], agents: Sequence[str]) -> Iterator[list[Entry]]:
@@ -55,7 +59,20 @@ def _entry(place: int, runs: list[Result], outcomes: dict[object, int]) -> Entry
     ran = [run for run in runs if run["status"] != "error"]
     scores = [run["score"] for run in ran if run["score"] is not None]
     score = fmean(scores) if scores else None
-    said = ((currencies_in(run["answer"]), *plain_tokens(run["answer"])) for run in ran)
     errors = len(runs) - len(ran)
-    key = frozenset(said) if score is None else round(score, 2), bool(errors)
-    return Entry(place, runs, score, errors, outcomes.setdefault(key, len(outcomes)))
+    key = score and round(score, 9), frozenset(map(_how_it_went, runs))
+    has_failed = bool(scores or errors) and max(scores, default=0) < 1
+    unwanted = sum(run.get("unwanted_writes") or 0 for run in runs)
+    return Entry(
+        place, runs, score, errors, outcomes.setdefault(key, len(outcomes)), has_failed, unwanted
+    )
+
+
+def _how_it_went(run: Result) -> object:
+    if run["score"] == 1 or run["status"] == "error":
+        return run["score"], *run.get("differences", ())
+    if differences := run.get("differences"):
+        return tuple(differences)
+    said = currencies_in(run["answer"]), *plain_tokens(run["answer"])
+    # A judge words each verdict anew.
+    return run["status"], said, None if by_judge(run) else run["explanation"]

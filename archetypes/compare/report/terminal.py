@@ -12,8 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from archetypes.compare.analysis import gate
-from archetypes.compare.analysis.wording import UNKNOWN, show
 from archetypes.compare.common.results import Result
+from archetypes.compare.common.wording import UNKNOWN, show
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
@@ -82,6 +82,8 @@ class Progress:
 def print_table(summary: Mapping[str, Any]) -> None:
     """Scores and costs are two tables, so that each fits 80 columns with no figure cut."""
     console = Console(highlight=False)
+    if not summary["complete"]:
+        console.print(Text("\nUnfinished: these figures are of the runs so far.", "bold"))
     names = [*ranked(summary), *estimates(summary)]
     console.print(_table("agent", names, score_columns(summary)), crop=False)
     if costs := cost_columns(summary):
@@ -135,7 +137,11 @@ def _families(families: Mapping[str, Mapping[str, Any]]) -> Padding:
 def _in_short(advice: Mapping[str, Any]) -> str:
     if advice["tasks_needed"]:
         return f"needs ~{advice['tasks_needed']:,} tasks"
-    short = {"recommended": "recommended", "errors_could_change_it": "errors decide it"}
+    short = {
+        "recommended": "recommended",
+        "unfinished": "unfinished",
+        "errors_could_change_it": "errors decide it",
+    }
     return short.get(advice["verdict"], advice["headline"])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from archetypes._types.steps import add_usage, no_usage
 from archetypes.compare.common.results import Turn
-from archetypes.compare.common.states import as_stored, changes_between
+from archetypes.compare.common.states import as_stored, changes_between, sets_in, snapshot
 from archetypes.compare.common.tasks import Task, World
 from archetypes.compare.contestants.thread import Reply, Thread
 from archetypes.compare.running.changes import WriteWatcher, mark_changes
@@ -39,7 +39,7 @@ class Dialogue:
         self.is_users_turn = self.is_abandoned = False
 
     def hold(self, world: World, ask: Callable[[Thread, str], Reply]) -> None:
-        before = as_stored(world.end_state())
+        before = snapshot(world.end_state())
         self._watcher = WriteWatcher(world, before)
         self._thread.callbacks.append(self._watcher)
         closing = {t.name for t in world.tools if (t.metadata or {}).get("ends_conversation")}
@@ -54,9 +54,11 @@ class Dialogue:
             self.cut_short()
             raise
         finally:
-            self._state["end_state"] = after = as_stored(world.end_state())
+            self._state["end_state"] = after = snapshot(world.end_state())
             if after is not None:
                 self._state["changes"] = list(changes_between(before, after))
+            if sets := list(sets_in(after)):
+                self._state["sets"] = sets
             mark_changes(self._steps, world.tools, before, after)
 
     def cut_short(self) -> None:
@@ -102,7 +104,7 @@ class Dialogue:
         if not self._user:
             unsaid = (self._task.turns or (self._task.question,))[len(self._turns) :]
             message = unsaid[0] if unsaid else None
-        elif len(self._turns) >= self._max_turns:
+        elif len(self._turns) >= self._max_turns and not self._user.is_done:
             self._ending = "max_turns"
             return None
         else:

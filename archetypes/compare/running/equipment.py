@@ -11,6 +11,7 @@ from langchain_core.tools import BaseTool
 
 from archetypes.compare import fingerprints
 from archetypes.compare.common.settings import DATA, Settings
+from archetypes.compare.common.states import snapshot
 from archetypes.compare.common.tasks import Task, World
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.scoring import check_world
@@ -48,9 +49,10 @@ class Equipment:
         with self._own_world() as world:
             names = dict.fromkeys(tool.name for tool in [*world.tools, *built_in])
             try:
-                has_end_state = world.end_state() is not None
+                state = world.end_state()
             except Exception as error:
                 raise InputError(f"the world's end_state failed: {one_line(error)}") from error
+            has_end_state = snapshot(state) is not None
         check_read_only(settings.read_only, names)
         unsafe = self._writers([*self._shared.tools, *built_in])
         if unsafe and not settings.allow_writes:

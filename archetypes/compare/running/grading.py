@@ -46,6 +46,7 @@ def scored(
         end_state=result["end_state"],
         changes=result.get("changes"),
         dialogue=result.get("dialogue", ()),
+        sets=result.get("sets", ()),
     )
     if result["status"] != "error":
         try:

@@ -34,7 +34,7 @@ class _Worker:
         if Path(folder).is_dir():
             os.chdir(folder)
             sys.path.append(folder)
-        self._problem = None
+        self._problem, self._for_good = None, ExitStack()
         try:
             self._arena = Arena(settings)
             if fingerprint and self._arena.fingerprint != fingerprint:
@@ -42,6 +42,8 @@ class _Worker:
             for contestant in self._arena.contestants.values():
                 for model in contestant.models:
                     model.load()
+                for own in filter(None, (part.own for part in contestant.parts)):
+                    self._for_good.enter_context(own.without_caches())
         except InputError as error:
             self._problem = redact(f"a Ray worker cannot run this comparison: {error}", [])
         set_llm_cache(None)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,10 +36,9 @@ class Run(NamedTuple):
 class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        tasks = load_tasks(settings.tasks, settings.scorer, settings.seed, settings.allow_scorers)
-        self.tasks_in_all = len(tasks)
-        every = [_with_prompt(task, settings.system_prompt) for task in tasks]
-        _check_use_of_tools(tasks, settings)
+        every = load_tasks(settings.tasks, settings.scorer, settings.seed, settings.allow_scorers)
+        self.tasks_in_all = len(every)
+        _check_use_of_tools(every, settings)
         self.arena = arena = Arena(settings)
         self.contestants = arena.contestants
         self.parts = [part for each in self.contestants.values() for part in each.parts]
@@ -165,7 +164,9 @@ class Plan:
         tasks = list(self.all_tasks.values())
         usual = recipes.typical(tasks)
         found = {
-            **recipes.of_prompts([task.system_prompt for task in tasks]),
+            **recipes.of_prompts(
+                [task.prompt_after(self.settings.system_prompt) for task in tasks]
+            ),
             "tools": recipes.of_tools(self.settings, tasks, self._tool_names),
             "contestants": {name: each.recipe(usual) for name, each in self.contestants.items()},
         }
@@ -232,10 +233,6 @@ def _check_use_of_tools(tasks: list[Task], settings: Settings) -> None:
             f"--{given[0]} is for a file of your own questions; "
             f"{'the bundled suite' if settings.tasks is None else source} brings its own tools"
         )
-
-
-def _with_prompt(task: Task, prompt: str | None) -> Task:
-    return replace(task, system_prompt=f"{prompt}\n\n{task.system_prompt}") if prompt else task
 
 
 def _task_fingerprints(tasks: list[Task], users_tools: str, played_by: Any) -> dict[str, str]:

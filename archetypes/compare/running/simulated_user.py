@@ -1,5 +1,6 @@
 """A model that plays the user of a conversation."""
 
+import re
 from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -11,6 +12,7 @@ from archetypes.loading import one_line
 from archetypes.models.thinking import split_thinking
 
 DONE = "###STOP###"
+_DONE = re.compile(rf"[*_`\"'<(\[]{{,3}}{DONE}[*_`\"'>)\].!]*")  # with its own marks
 _PROMPT = """\
 You play a person who is chatting with an assistant. Write only that person's next message, in a \
 sentence or two, in the language of the description below.
@@ -35,9 +37,12 @@ class SimulatedUser:
     def __init__(self, person: str, model: ModelChoice, tally: Tally) -> None:
         self._prompt = _PROMPT.format(person=person, done=DONE)
         self._model, self._tally = model, tally
+        self.is_done = False
 
     def next_message(self, dialogue: Sequence[Turn]) -> str | None:
         """None when the user is done. The model is shown the replies, and no tool call."""
+        if self.is_done:
+            return None
         messages: list[BaseMessage] = [SystemMessage(self._prompt), HumanMessage(_GREETING)]
         for turn in dialogue:
             messages += [AIMessage(turn["user"]), HumanMessage(turn["answer"] or "(no reply)")]
@@ -46,9 +51,9 @@ class SimulatedUser:
                 reply = self._model.load().invoke(messages, {"callbacks": [self._tally]})
             except Exception as error:
                 raise UserFailed(one_line(error)) from error
-            text = split_thinking(reply)[0].text.strip()
-            if DONE in text and dialogue:
-                return None
-            if text := text.replace(DONE, "").strip():
-                return text
+            text = split_thinking(reply)[0].text
+            message, is_last = _DONE.sub(" ", text).strip(), DONE in text
+            if message or (is_last and dialogue):
+                self.is_done = is_last
+                return message or None
         raise UserFailed("it wrote no message")

@@ -25,7 +25,6 @@ from archetypes.loading import load_object
 ScorerChoice = str | Callable[..., Any] | None
 _Scorer = Callable[[Spec, Outcome], Score]
 
-_OPEN_PROMPT = "Do what the user asks, and reply in the user's language."
 _NUMBER_PROMPT = (
     "Work it out if you need to. End with a line `Answer: N`, where N is one number in digits, "
     "with a point as its decimal mark."
@@ -36,7 +35,7 @@ _CITING_PROMPT = "Answer from the sources. After each fact, put its source's id 
 class _Kind(NamedTuple):
     score: _Scorer
     needs: str | None = "answers"
-    prompt: str = _OPEN_PROMPT
+    prompt: str = ""
     # What a run did stays done, however the run ended.
     reads_answer: bool = True
 
@@ -150,7 +149,7 @@ def check_world(spec: Spec, tool_names: Collection[str], has_end_state: bool) ->
 def prompt_for(spec: Spec) -> str:
     """Asks for the form that the scorer reads. It never depends on what the answer is."""
     prompts = [_KINDS[name].prompt for name in names_in(spec) if name in _KINDS]
-    return " ".join(p for p in dict.fromkeys(prompts) if p != _OPEN_PROMPT) or _OPEN_PROMPT
+    return " ".join(filter(None, dict.fromkeys(prompts)))
 
 
 def names_in(spec: Spec) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from archetypes.compare.common.redaction import without_folders
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
 from archetypes.concurrency import in_thread
 from archetypes.errors import InputError
@@ -55,7 +56,7 @@ def version_of(function: Any) -> str | None:
 
 
 def call(function: Callable[..., Any], spec: Spec, outcome: Outcome) -> Score:
-    asked = parameters(function)
+    asked, name = parameters(function), without_folders(spec["function"])
     if outcome.status != "answered" and not {"status", "outcome"} & set(asked):
         return Score(0.0, f"the run ended {outcome.status}")
     offered = vars(outcome) | {
@@ -66,12 +67,12 @@ def call(function: Callable[..., Any], spec: Spec, outcome: Outcome) -> Score:
         "outcome": outcome,
     }
     try:
-        result = function(**{name: deepcopy(offered[name]) for name in asked})
+        result = function(**{each: deepcopy(offered[each]) for each in asked})
         if inspect.iscoroutine(result):
             # A notebook's own thread has a running loop.
             result = in_thread(partial(asyncio.run, result)).result()
     except Exception as error:
-        raise ScoringError(f"{spec['function']} failed: {scrub(one_line(error))}") from error
+        raise ScoringError(f"{name} failed: {scrub(one_line(error))}") from error
     if isinstance(result, tuple) and len(result) == 2:
         result = Score(result[0], str(result[1]))
     score = result if isinstance(result, Score) else Score(result)
@@ -80,6 +81,4 @@ def call(function: Callable[..., Any], spec: Spec, outcome: Outcome) -> Score:
     with suppress(TypeError, ValueError):
         if 0 <= score.value <= 1:
             return replace(score, value=float(score.value))
-    raise ScoringError(
-        f"{spec['function']} gave {scrub(repr(score.value))[:80]}, not a number from 0 to 1"
-    )
+    raise ScoringError(f"{name} gave {scrub(repr(score.value))[:80]}, not a number from 0 to 1")

@@ -1,18 +1,14 @@
 """Score the state that a run left. A change that the task did not ask for fails it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from archetypes.compare.common.states import (
-    Change,
-    as_stored,
-    changes_between,
-    in_words,
-    place,
-    shown,
-)
+from archetypes.compare.common.states import Change, changed, changes_between, parts_of, snapshot
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.scoring.differences import differences, shown
+from archetypes.compare.scoring.right_state import fits, right_state
 
 _MOST_DIFFERENCES = 20
 
@@ -27,26 +23,26 @@ class Audit(NamedTuple):
 def end_state(spec: Spec, outcome: Outcome) -> Score:
     if outcome.end_state is None:
         raise ScoringError("the run's world gave no end state")
-    return _score(_against_end_state(spec["end_state"], outcome))
+    return _score(_audit(spec, outcome))
 
 
 def expected_calls(spec: Spec, outcome: Outcome) -> Score:
     if outcome.changes is None or "expected_changes" not in spec:
         raise ScoringError("it is not known what the run changed; compare makes it again")
-    audit = _against_calls(spec, outcome)
+    audit = _audit(spec, outcome)
+    is_to_act = spec["expected_changes"] or spec.get("required_calls")
     # To be cut off before doing anything is not to refuse.
-    if outcome.status == "stopped" and not audit.differences and not spec["expected_changes"]:
+    if outcome.status == "stopped" and not audit.differences and not is_to_act:
         return Score(0.0, "the run ended stopped")
     return _score(audit)
 
 
 def audit(spec: Spec, outcome: Outcome) -> Audit | None:
     """None if the task gives no right state, or the run's changes are not known."""
-    if outcome.changes is None:
-        return None
-    if "expected_changes" in spec:
-        return _against_calls(spec, outcome)
-    return _against_end_state(spec["end_state"], outcome) if "end_state" in spec else None
+    if outcome.changes is not None and spec.keys() & {"expected_changes", "end_state"}:
+        with suppress(ScoringError):
+            return _audit(spec, outcome)
+    return None
 
 
 def _score(audit: Audit) -> Score:
@@ -54,98 +50,76 @@ def _score(audit: Audit) -> Score:
     return Score(float(not audit.differences), first + (", and more" if more else ""))
 
 
-def _against_calls(spec: Spec, outcome: Outcome) -> Audit:
-    right = {_key(change): change for change in spec["expected_changes"]}
-    made = {_key(change): change for change in outcome.changes or ()}
-    wrong = [line for key, change in made.items() for line in _wrong(change, right.get(key))]
-    missing = [_missing(change) for key, change in right.items() if key not in made]
-    unmade, unwanted = list(spec["expected_calls"]), []
-    for number, step in _writes(outcome) if wrong else ():
-        if call := next((each for each in unmade if _is_call(each, step["call"])), None):
-            unmade.remove(call)
-        elif any(_wrong(change, right.get(_key(change))) for change in step["changes"]):
-            unwanted.append(number)
-    return Audit([*wrong, *missing][:_MOST_DIFFERENCES], unwanted)
+def _audit(spec: Spec, outcome: Outcome) -> Audit:
+    end = snapshot(outcome.end_state)
+    try:
+        start = changed(end, outcome.changes or (), undo=True)
+        right = changed(start, spec.get("expected_changes", ()))
+    except LookupError:
+        raise ScoringError("the run's world did not begin as the task's did") from None
+    if "expected_changes" not in spec:
+        right = right_state(spec["end_state"], start, end, outcome.sets)
+    found = sorted(differences(start, right, end), key=lambda each: not each.is_stray)
+    lines = [*(each.words for each in found), *_not_called(spec, outcome)]
+    spoiled = {_region(each.path) for each in found if each.is_stray}
+    unwanted = _unwanted(spec, outcome.steps, start, right, spoiled) if spoiled else ()
+    return Audit(lines[:_MOST_DIFFERENCES], sorted(unwanted))
 
 
-def _key(change: Change) -> tuple[Any, ...]:
-    return *change["path"], "after" in change
+def _not_called(spec: Spec, outcome: Outcome) -> Iterator[str]:
+    made = [step["call"] for step in outcome.steps if step["call"] and step["ok"]]
+    for due in spec.get("required_calls", ()):
+        given = (call["args"] for call in made if call["name"] == due["tool"])
+        if not any(not due["args"] or fits(due["args"], args) for args in given):
+            yield f"did not call {due['tool']}" + (f" {shown(due['args'])}" if due["args"] else "")
 
 
-def _wrong(made: Change, right: Change | None) -> list[str]:
-    if right is None:
-        return [_unasked(made)]
-    return [
-        _instead(each["path"], each.get("after"), each.get("before"))
-        for each in changes_between(right.get("after"), made.get("after"), made["path"])
-    ]
+def _unwanted(
+    spec: Spec, steps: Sequence[Mapping[str, Any]], state: Any, right: Any, spoiled: set[Any]
+) -> Iterator[int]:
+    """The writes that made something wrong, where it is still wrong at the end.
+
+    After a stray write even the right one can leave a wrong value. So the expected calls are
+    excused once each, and so is changing a number by the right amount.
+    """
+    calls, amounts = list(spec.get("expected_calls", ())), _amounts(changes_between(state, right))
+    regions = spoiled | {region[:n] for region in spoiled for n in range(len(region))}
+    writes = [(number, step) for number, step in enumerate(steps) if step.get("changes")]
+    for number, step in sorted(writes, key=lambda write: write[1].get("nth_write", 0)):
+        before = state
+        with suppress(LookupError):  # a call that left no step has changed it too
+            state = changed(state, step["changes"])
+        excused = amounts & _amounts(step["changes"])
+        amounts -= excused
+        if call := next((each for each in calls if _is_call(each, step["call"])), None):
+            calls.remove(call)
+            continue
+        strays = {each.path for each in differences(before, right, state) if each.is_stray}
+        for region in map(_region, strays - {path for path, _ in excused}):
+            if region in regions or any(region[:n] in spoiled for n in range(len(region))):
+                yield number
+                break
 
 
-def _missing(right: Change) -> str:
-    if "after" not in right:
-        return f"{place(right['path'])} is still there"
-    return _instead(right["path"], right.get("before"), right["after"])
+def _region(path: Sequence[Any]) -> tuple[Any, ...]:
+    """As far as the first list, since its positions shift from one write to the next."""
+    return tuple(takewhile(lambda key: isinstance(key, str), path))
+
+
+def _amounts(changes: Iterable[Change]) -> set[tuple[tuple[Any, ...], float]]:
+    return {
+        (tuple(each["path"]), round(each["after"] - each["before"], 9))
+        for each in changes
+        if {type(each.get("before")), type(each.get("after"))} <= {int, float}
+    }
 
 
 def _is_call(expected: Mapping[str, Any], made: Mapping[str, Any]) -> bool:
-    is_same_tool = expected["tool"] == made["name"]
-    return is_same_tool and not any(_differences(expected["args"], made["args"], []))
+    return expected["tool"] == made["name"] and _has_only(expected["args"], made["args"])
 
 
-def _against_end_state(wanted: Any, outcome: Outcome) -> Audit:
-    unasked = [_unasked(c) for c in outcome.changes or () if not _is_named(c["path"], wanted)]
-    unwanted = [
-        number
-        for number, step in _writes(outcome)
-        if unasked and not all(_is_named(change["path"], wanted) for change in step["changes"])
-    ]
-    differences = [*_differences(wanted, as_stored(outcome.end_state), []), *unasked]
-    return Audit(differences[:_MOST_DIFFERENCES], unwanted)
-
-
-def _is_named(path: Sequence[Any], wanted: Any) -> bool:
-    for key in path:
-        if isinstance(wanted, dict) and key not in wanted:
-            return False
-        if not isinstance(wanted, dict) and not (
-            isinstance(wanted, list) and key in range(len(wanted))
-        ):
-            break
-        wanted = wanted[key]
-    return True
-
-
-def _differences(wanted: Any, actual: Any, path: list[Any]) -> Iterator[str]:
-    """A mapping may have more keys than are asked about."""
-    if isinstance(wanted, dict) and isinstance(actual, dict) and (wanted or not actual):
-        for key in wanted:
-            yield from _differences(wanted[key], actual.get(key), [*path, key])
-    elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
-        for position, each in enumerate(wanted):
-            yield from _differences(each, actual[position], [*path, position])
-    elif not _same_value(wanted, actual):
-        yield _instead(path, actual, wanted)
-
-
-def _same_value(wanted: Any, actual: Any) -> bool:
-    """A task file's values are text, so the state's own type says how to read them."""
-    if isinstance(actual, bool):
-        return str(wanted).lower() in (("true", "yes") if actual else ("false", "no"))
-    if isinstance(actual, int | float):
-        try:
-            return Decimal(str(wanted)) == Decimal(f"{actual:.15g}" if actual % 1 else actual)
-        except InvalidOperation:
-            return False
-    return bool(wanted == actual)
-
-
-def _writes(outcome: Outcome) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    return ((number, step) for number, step in enumerate(outcome.steps) if step.get("changes"))
-
-
-def _unasked(change: Change) -> str:
-    return f"{in_words(change)}, which the task did not ask for"
-
-
-def _instead(path: Sequence[Any], found: Any, right: Any) -> str:
-    return f"{place(path)} is {shown(found)}, not {shown(right)}"
+def _has_only(expected: Any, given: Any) -> bool:
+    """An argument or a field that was to be left out makes it another call."""
+    parts, wanted = dict(parts_of(given)), dict(parts_of(expected))
+    inside = (key in wanted and _has_only(wanted[key], part) for key, part in parts.items())
+    return fits(expected, given) and all(inside)

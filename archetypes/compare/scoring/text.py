@@ -9,6 +9,7 @@ from dataclasses import replace
 import regex
 
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
+from archetypes.compare.common.wording import show
 from archetypes.compare.scoring.normalizing import (
     currencies_differ,
     fold,
@@ -45,7 +46,7 @@ def exact(spec: Spec, outcome: Outcome) -> Score:
 
 def f1(spec: Spec, outcome: Outcome) -> Score:
     score = exact(spec, outcome)
-    return replace(score, value=score.f1, explanation=f"F1 of the words is {score.f1:.2f}")
+    return replace(score, value=score.f1, explanation=f"F1 of the words is {show(score.f1)}")
 
 
 def contains(spec: Spec, outcome: Outcome) -> Score:

@@ -11,6 +11,7 @@ from archetypes.compare.suite import suite_tasks
 
 # An object was described by the name of its type.
 _TYPE_NAME = re.compile(r"(?:_?[A-Z][a-z\d]+)+[A-Z]*|function|method|partial|type")
+_OPEN_PROMPT = "Do what the user asks, and reply in the user's language."
 
 
 def recipes_of(settings: Mapping[str, Any], rows: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def recipes_of(settings: Mapping[str, Any], rows: Mapping[str, Any]) -> dict[str
         rules = recipes.of_rules(usual.rules_file, usual)
         unrecorded = "your tools in place of the bundled suite's own"
     else:
-        prompts = [prompt_for(row["scoring"]) for row in rows.values()]
+        prompts = [prompt_for(row["scoring"]) or _OPEN_PROMPT for row in rows.values()]
     return {
         **recipes.of_prompts(prompts),
         "tools": {"names": [], "data": {}, "read_only": [], "missing": unrecorded},

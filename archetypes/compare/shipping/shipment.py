@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from archetypes.compare.analysis.hybrids.estimates import KINDS, described
+from archetypes.compare.analysis.hybrids.estimates import KINDS, described, ranking_score
 from archetypes.compare.analysis.summary import Analysis, analyze
-from archetypes.compare.analysis.wording import count, show
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.results import ResultStore, reading_records
+from archetypes.compare.common.wording import count, show
 from archetypes.compare.contestants import recipes
 from archetypes.compare.shipping.source import Module, module_for
 from archetypes.errors import InputError
@@ -58,7 +58,7 @@ def module_of(
     record: Mapping[str, Any],
     found: Analysis,
     agent: str | None = None,
-    stem: str = "agent",
+    stem: str | None = "agent",
 ) -> Module:
     with reading_records(store.folder):
         if not (shared := record.get("recipes")):
@@ -100,5 +100,6 @@ def _chosen(
             "route" if is_routed else kind, parts, found.router if is_routed else None
         ),
         f"This is {described(kind, members)}. It is estimated to score "
-        f"{show(hybrids[kind]['score'])} on {count(hybrids['tasks'], 'task')}. {verdict}",
+        f"{ranking_score(hybrids[kind]['score'], advice)} on "
+        f"{count(hybrids['tasks'], 'task')}. {verdict}",
     )

@@ -9,13 +9,16 @@ from dataclasses import asdict
 from pprint import pformat
 from typing import Any, NamedTuple
 
-from archetypes.compare.analysis.wording import count
+from archetypes.compare.common.redaction import without_folders
+from archetypes.compare.common.wording import count
 from archetypes.compare.contestants.recipes import Recipe
 from archetypes.kit import Limits
 from archetypes.secrets import HIDDEN
 
 _WIDTH = 88
 _BUNDLED = ("reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research")
+_REST = "**"  # among a call's named arguments: a mapping that overrides them
+_PARAMETERS = ("system_prompt", "middleware", "checkpointer", "by")
 _HELPERS = "archetypes.compare.shipped"
 _FILL_IN = """\
 def fill_in(what):
@@ -32,13 +35,16 @@ class Module(NamedTuple):
     to_fill_in: list[str]
 
 
-def module_for(recipe: Recipe, shared: Mapping[str, Any], about: str, stem: str) -> Module:
-    """`shared` has the tools and the system prompt. `stem` begins the names of the other files."""
+def module_for(recipe: Recipe, shared: Mapping[str, Any], about: str, stem: str | None) -> Module:
+    """`shared` has the tools and the system prompt. `stem` begins the names of the other files.
+
+    With None it is for the report: it needs no other file, and names no folder of this machine.
+    """
     return _Writer(stem).module(recipe, shared, about)
 
 
 class _Writer:
-    def __init__(self, stem: str) -> None:
+    def __init__(self, stem: str | None) -> None:
         self._stem = stem
         self._imports: dict[str, set[str]] = {}
         self._models: dict[str, str] = {}  # the constant's name, by the code that makes it
@@ -49,8 +55,11 @@ class _Writer:
         self._gaps: list[str] = []  # without these it is not what was measured
 
     def module(self, recipe: Recipe, shared: Mapping[str, Any], about: str) -> Module:
-        agent = self._agent(recipe)
-        tools, prompt = self._tools(shared["tools"]), self._value(shared["system_prompt"])
+        options = dict(recipe.get("options", {}))
+        prompt = options.pop("system_prompt", shared["system_prompt"])
+        outermost = {"checkpointer": "checkpointer"} if _pauses(recipe) else {}
+        agent = self._agent(recipe | {"options": options}, outermost | {_REST: "options"})
+        tools, prompt = self._tools(shared["tools"]), self._value(prompt)
         notes = [about, shared.get("unrecorded")]
         if others := shared["other_prompts"]:
             notes.append(f"{count(others, 'task')} had another system prompt; `build` takes one.")
@@ -63,31 +72,31 @@ class _Writer:
         constants = [f"{name} = {code}" for code, name in self._models.items()]
         constants += [f"TOOLS = {tools}", f"SYSTEM_PROMPT = {prompt}", *self._routers, *warnings]
         takes = "model=MODEL, " * bool(self._models) + "tools=TOOLS, system_prompt=SYSTEM_PROMPT"
-        if "approve_writes=True" in agent or "review_plan=True" in agent:
-            # A pause cannot be resumed without one. It is the outermost call's last argument.
-            agent = f"{agent[:-1].rstrip().rstrip(',')},\n    checkpointer=checkpointer,\n)"
+        if outermost:  # a pause cannot be resumed without one
             takes += ", checkpointer=CHECKPOINTER"
             saver = self._use("langgraph.checkpoint.memory", "InMemorySaver")
             constants.append(f"CHECKPOINTER = {saver}()  # its threads end with the process")
+        signature = _group("def build(", [*takes.split(", "), "middleware=()", "**options"], "):")
         body = f"return {agent}"
         sections = [
             "\n".join(_comment(note) for note in notes if note) + "\n\n" + self._import_lines(),
             *([_FILL_IN.rstrip()] if self._missing else []),
             "\n".join(constants),
-            f"def build({takes}):\n{textwrap.indent(body, '    ')}",
+            f"{signature}\n{textwrap.indent(body, '    ')}",
             "agent = build()\n",
         ]
         to_fill_in = list(dict.fromkeys([*self._missing, *self._gaps]))
         return Module(about, "\n\n\n".join(sections), self._files, to_fill_in)
 
-    def _agent(self, recipe: Recipe) -> str:
+    def _agent(self, recipe: Recipe, more: Mapping[str, str]) -> str:
         usual = asdict(Limits())
         own = {k: _number(v) for k, v in recipe["limits"].items() if v != usual.get(k)}
         limits = {"limits": _call(self._use("archetypes", "Limits"), [], own)}
         if "hybrid" in recipe:
-            return self._hybrid(recipe, limits)
-        shared = {"system_prompt": "system_prompt", **limits}
+            return self._hybrid(recipe, limits, more)
         given = dict(recipe["options"])
+        prompt = self._value(given.pop("system_prompt")) if "system_prompt" in given else None
+        shared = {"system_prompt": prompt or "system_prompt", **limits}
         model = self._value(recipe["model"])
         middleware = given.pop("middleware", [])
         if isinstance(middleware, str):
@@ -110,27 +119,33 @@ class _Writer:
         if recipe["archetype"] == "reflex" and isinstance(fallback := given.get("fallback"), str):
             its = {key: options.pop(key) for key in ("roles", "small_model") if key in options}
             options["fallback"] = _call(self._builder(fallback), [model, "tools"], shared | its)
-        if middleware:
-            options["middleware"] = _group("[", middleware, "]")
+        options["middleware"] = (
+            _group("[", [*middleware, "*middleware"], "]") if middleware else "middleware"
+        )
+        options |= more
         if source := recipe["graph"] or recipe["baseline"]:
             helper = self._use(_HELPERS, "own_graph" if recipe["graph"] else "baseline")
             return _call(helper, [self._value(source), model, "tools"], shared | options)
         return _call(self._builder(recipe["archetype"]), [model, "tools"], shared | options)
 
-    def _hybrid(self, recipe: Recipe, limits: Mapping[str, str]) -> str:
-        members = {label: self._agent(member) for label, member in recipe["members"].items()}
+    def _hybrid(self, recipe: Recipe, limits: dict[str, str], more: Mapping[str, str]) -> str:
+        members = {label: self._agent(member, {}) for label, member in recipe["members"].items()}
         if recipe["hybrid"] == "cascade":
             agents = _group("[", list(members.values()), "]")
-            return _call(self._use("archetypes.hybrids", "cascade"), [agents], limits)
+            return _call(self._use("archetypes.hybrids", "cascade"), [agents], {**limits, **more})
         number = str(len(self._routers) + 1) if self._routers else ""
-        file = f"{self._stem}.router{number}.json"
-        self._files[file] = json.dumps(recipe["router"], ensure_ascii=False) + "\n"
-        place = f"{self._use('pathlib', 'Path')}(__file__).with_name({_text(file)})"
-        router = self._use("archetypes.hybrids", "Router")
-        self._routers.append(f"ROUTER{number} = {router}.load({place})")
+        self._routers.append(f"ROUTER{number} = {self._router(recipe['router'], number)}")
         agents = _group("{", [f"{_text(label)}: {code}" for label, code in members.items()], "}")
         route = self._use("archetypes.hybrids", "route")
-        return _call(route, [agents], {"by": f"ROUTER{number}", **limits})
+        return _call(route, [agents], {"by": f"ROUTER{number}", **limits, **more})
+
+    def _router(self, saved: Mapping[str, Any], number: str) -> str:
+        router = self._use("archetypes.hybrids", "Router")
+        if self._stem is None:
+            return _call(router, [repr(saved[part]) for part in ("choices", "base", "weights")])
+        file = f"{self._stem}.router{number}.json"
+        self._files[file] = json.dumps(saved, ensure_ascii=False) + "\n"
+        return f"{router}.load({self._use('pathlib', 'Path')}(__file__).with_name({_text(file)}))"
 
     def _builder(self, archetype: str) -> str:
         if archetype in _BUNDLED:
@@ -155,7 +170,7 @@ class _Writer:
             if HIDDEN in value:
                 self._gaps.append(f"the secrets that stand as {HIDDEN}, from the environment")
             self._reads_files |= ".py:" in value
-            return _text(value)
+            return _text(value if self._stem else without_folders(value))
         if isinstance(value, list):
             return _group("[", [self._value(each) for each in value], "]")
         if not isinstance(value, dict):
@@ -189,14 +204,26 @@ class _Writer:
         return "\n\n".join("\n".join(lines) for lines in groups.values() if lines)
 
 
+def _pauses(recipe: Recipe) -> bool:
+    options = recipe.get("options", {})
+    own = options.get("approve_writes") or options.get("review_plan")
+    return bool(own) or any(map(_pauses, recipe.get("members", {}).values()))
+
+
 def _call(function: str, arguments: Sequence[str], named: Mapping[str, str] | None = None) -> str:
-    pairs = [
-        f"{name}={code}"
-        if name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-        else f"**{{{_text(name)}: {code}}}"
-        for name, code in (named or {}).items()
-    ]
-    return _group(f"{function}(", [*arguments, *pairs], ")")
+    """With `_REST`, what is no parameter of `build` goes into a mapping that it may override."""
+    plain, mapped = [], []
+    for name, code in (named or {}).items():
+        is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+        if name == _REST:
+            mapped.append(f"**{code}")
+        elif is_plain and (_REST not in (named or ()) or name in _PARAMETERS):
+            plain.append(f"{name}={code}")
+        else:
+            mapped.append(f"{_text(name)}: {code}")
+    return _group(
+        f"{function}(", [*arguments, *plain, *[_group("**{", mapped, "}")] * bool(mapped)], ")"
+    )
 
 
 def _group(opening: str, items: Sequence[str], closing: str) -> str:

@@ -2,9 +2,11 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from pydantic import ValidationError
 
 from archetypes.compare.common.tasks import Task
 from archetypes.compare.scoring import ScorerChoice
+from archetypes.compare.task_files.columns import without_old_replies
 from archetypes.compare.task_files.own_rows import OwnTasks
 from archetypes.compare.task_files.public_rows import PublicTasks
 from archetypes.errors import InputError
@@ -100,20 +103,20 @@ def _numbered(data: Any, path: Path) -> Iterable[_Placed]:
 def _tasks(rows: Iterable[_Placed], source: str, own: OwnTasks, public: PublicTasks) -> list[Task]:
     tasks: list[Task] = []
     places: dict[str, str] = {}
-    for count, (place, raw) in enumerate(rows, 1):
-        if count > MAX_ROWS:
-            raise InputError(f"{source} is over the limit of {MAX_ROWS:,} tasks")
-        try:
-            if not (task := _task(raw, own, public)):
+    named = []
+    for place, raw in islice(rows, MAX_ROWS + 1):
+        with _at(place):
+            named.append((place, _row(raw)))
+    if len(named) > MAX_ROWS:
+        raise InputError(f"{source} is over the limit of {MAX_ROWS:,} tasks")
+    without_old_replies([row for _, row in named])
+    for place, row in named:
+        with _at(place):
+            if not (task := row and own.task(*(public.read(row) or (row, None)))):
                 continue
             if task.id in places:
                 first = places[task.id].rpartition(", ")[2]
                 raise InputError(f"the id {task.id[:80]!r} is used twice, first at {first}")
-        except ValidationError as error:
-            field = ".".join(map(str, error.errors()[0]["loc"]))
-            raise InputError(f"{place}: {field}: {error.errors()[0]['msg']}") from None
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
         if task.id:
             places[task.id] = place
         tasks.append(task)
@@ -136,17 +139,21 @@ def _warn_of_unread(own: OwnTasks, tasks: Sequence[Task], source: str) -> None:
         )
 
 
-def _task(raw: Any, own: OwnTasks, public: PublicTasks) -> Task | None:
-    if isinstance(raw, str):
-        raw = {"question": raw}
-    if raw is None or raw == {}:
-        return None
-    if not isinstance(raw, Mapping):
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{place}: {field}: {error.errors()[0]['msg']}") from None
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _row(raw: Any) -> dict[str, Any]:
+    if not isinstance(raw, Mapping | str | None):
         raise InputError("a task must be an object with a `question`")
-    row = _named(raw)
-    if benchmark := public.read(row):
-        return own.task(*benchmark)
-    return own.task(row)
+    return {"question": raw} if isinstance(raw, str) else _named(raw or {})
 
 
 def _named(raw: Mapping[Any, Any]) -> dict[str, Any]:

@@ -2,11 +2,19 @@
 
 import re
 from difflib import get_close_matches
+from typing import Any
 
+# Beside one of these, `answer` is the reply that was once given, as in a ragas file.
+RIGHT_ANSWER = (
+    *("expected", "expected_answer", "correct_answer", "ground_truth", "ground_truths"),
+    *("ground_truth_answer", "reference_answer", "gold_answer", "golden_answer", "ideal_answer"),
+    *("true_answer", "right_answer", "expected_output", "expected_response", "правильный_ответ"),
+)
+ANSWER = ("answer", "answers", "ответ")
 # Each column's names, of which the first that a row has is used.
 NAMES = {
     "id": ("id", "_id", "task_id"),
-    "answer": ("answer", "answers", "expected", "expected_answer", "correct_answer", "ответ"),
+    "answer": (*RIGHT_ANSWER, *ANSWER),
     "aliases": (
         *("aliases", "answer_aliases", "accepted", "accepted_answers", "alternatives"),
         *("other_answers", "other_accepted_answers"),
@@ -28,7 +36,7 @@ _ELSEWHERE = {
     "expected_calls": r"(expected_)?(actions?|tool_calls?|calls?|writes)",
     "end_state": r"(expected|final)_(end_)?state",
     "must_say": r"(must|should)_\w+|(expected_)?outputs",
-    "answer": r"ground_truth|gold|reference(_answer)?|target|expected_\w+|answer_?\d+",
+    "answer": r"gold|reference|target|expected_\w+|answer_?\d+",
     "system_prompt": r"system|policy",
     "rubric": r"criteria",
 }
@@ -45,3 +53,15 @@ def advice_on(name: str, *, has_function: bool) -> str | None:
     if has_function:  # the user's scorer can read any column, but only to score
         alike = [ours for ours in alike if ours in ("question", "turns", "user", "system_prompt")]
     return f"did you mean `{alike[0]}`?" if alike else None
+
+
+def without_old_replies(rows: list[dict[str, Any]]) -> None:
+    """If one row has both kinds of answer, then no row's `answer` is the right one."""
+    for row in rows:
+        if "reference" in row and row.keys() & {"contexts", "retrieved_contexts"}:  # newer ragas
+            row.setdefault("ground_truth", row["reference"])
+    both = (row for row in rows if row.keys() & ANSWER and row.keys() & RIGHT_ANSWER)
+    if right := next((name for row in both for name in RIGHT_ANSWER if name in row), None):
+        for row in rows:
+            if row.keys() & ANSWER and not row.keys() & RIGHT_ANSWER:
+                row[right] = None

@@ -15,7 +15,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from archetypes import registry
-from archetypes.compare.analysis import wording
+from archetypes.compare.common import wording
 
 from .published import Published
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from archetypes.compare.analysis.wording import count, listed, show, spent
+from archetypes.compare.common.wording import count, listed, show, spent
 
 
 class Verdict(NamedTuple):

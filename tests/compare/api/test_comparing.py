@@ -1,5 +1,6 @@
 import asyncio
 import json
+import runpy
 from collections import Counter
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from langchain.agents import create_agent
 from langchain_core.caches import InMemoryCache
 from langchain_core.globals import get_llm_cache, set_llm_cache
 
-from archetypes.compare import World, rebuild
+from archetypes.compare import World, rebuild, ship
+from archetypes.compare.common.tasks import SHORT_ANSWER_PROMPT
 from archetypes.errors import InputError
 from tests.support.agents import REASONING, brain, make_tool
 from tests.support.comparing import column
@@ -257,3 +259,20 @@ def test_bad_settings_are_refused_before_any_call(run, server, settings, message
     with pytest.raises(InputError, match=message):
         run(**settings)
     assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("task", "form"),
+    [
+        ({"turns": ["Refund me."]}, ""),
+        ({"question": "q", "answer": "a"}, f"\n\n{SHORT_ANSWER_PROMPT}"),
+    ],
+)
+def test_only_an_answers_form_is_added_to_a_prompt_and_alike_for_all(run, server, task, form):
+    own = {"name": "own", "archetype": "react", "options": {"system_prompt": "Откажи."}}
+    run(tasks=[task], agents=["direct", "react", own], system_prompt="Deny refunds.")
+    sent = [request["messages"][0]["content"] for request in server.requests]
+    assert sent == [f"Deny refunds.{form}", f"Deny refunds.{form}", f"Откажи.{form}"]
+    for agent, prompt in zip(["direct", "react", "own"], sent, strict=True):
+        ship("out", agent=agent, force=True)
+        assert runpy.run_path("agent.py")["SYSTEM_PROMPT"] == prompt

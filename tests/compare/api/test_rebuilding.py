@@ -97,7 +97,7 @@ def test_hidden_text_is_never_scored_again_in_place_of_the_real_text(run, server
     ("file", "text", "flags", "message"),
     [
         ("out/comparison.json", None, "", "holds no comparison"),
-        ("out/comparison.json", '{"format": 3}', "", "newer version"),
+        ("out/comparison.json", '{"format": 99}', "", "newer version"),
         ("out/comparison.json", "[", "", "damaged"),
         ("new.csv", "id,question\na,Another?", "--tasks new.csv", "another question"),
         ("new.csv", "id,question\nz,Another?", "--tasks new.csv", "none of these"),

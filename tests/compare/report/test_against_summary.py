@@ -99,7 +99,7 @@ def test_the_recommendation(page, summary):
         len(RIGHT),
         2 * len(RIGHT) * len(TASKS),
     )
-    name = advice["contestant" if advice["verdict"] == "recommended" else "best"]
+    name = advice["contestant"]
     standing, own = advice["standings"][name], summary["agents"][name]
     tiles = texts(page, ".tiles p > *")
     assert tiles[0] == f"{name} scores"

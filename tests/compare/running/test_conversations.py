@@ -220,3 +220,12 @@ def test_the_report_shows_the_dialogues_with_their_writes(talk, server, browser)
         assert right.locator(".act .chip").all_text_contents() == ["write"]
         assert 'orders.2.status went from "open"' in wrong.locator(".differences").text_content()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+@pytest.mark.parametrize(
+    "last", [f"cancel 1 {DONE}", f"cancel 1\n\n**{DONE}**", f"{DONE} cancel 1"]
+)
+def test_what_the_user_says_as_they_leave_is_delivered(talk, server, last):
+    [result] = talk(**with_user(server, "hello", last, "cancel 2"), max_turns=2).results()
+    assert [turn["user"] for turn in result["dialogue"]] == ["hello", "cancel 1"]
+    assert (result["score"], result["ending"]) == (1, "user")

@@ -8,6 +8,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from langchain.agents.middleware import wrap_model_call
+from langgraph.checkpoint.memory import InMemorySaver
 
 from archetypes.cli.main import main
 from archetypes.compare import compare, ship
@@ -199,3 +201,85 @@ def test_a_shipped_agent_that_asks_for_approval_can_be_resumed(run, server):
     agent = runpy.run_path("agent.py")["agent"]
     assert "__interrupt__" in agent.invoke({"messages": ["Pay."]}, thread())
     assert agent.invoke(decide("approve"), thread())["status"] == "answered"
+
+
+def test_the_reports_code_for_a_router_runs_by_itself(run, server, browser):
+    def specialist(request):
+        is_sum = "Сколько" in request["messages"][-1]["content"]
+        return "Velm" if is_sum == (request["model"] == "sums") else "Nib"
+
+    server.brain = specialist
+    agents = {
+        name: {"archetype": "react", "model": f"openai:{name}"} for name in ("sums", "places")
+    }
+    run(tasks=SUMS_AND_PLACES, agents=agents)
+    with browser.new_page(offline=True) as page:
+        page.goto(Path("out/report.html").resolve().as_uri())
+        Path("agent.py").write_text(page.locator("#ship pre").text_content(), "utf-8")
+    taken(server)
+    sent = replayed(server, ["Сколько будет 2 и 5?", "Where is town 99?"])
+    assert [json.loads(each)["model"] for each in sent] == ["sums", "places"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"archetype": "react", "select": {"strategy": "standard"}},
+        {"archetype": "create_agent"},
+        {"archetype": "direct"},
+        {"cascade": ["reflex", "react"]},
+        {"graph": "mine.py:build"},
+    ],
+)
+def test_a_shipped_build_passes_on_the_shared_arguments(run, server, entry):
+    Path("mine.py").write_text(
+        "from langchain.agents import create_agent\n"
+        "def build(model, middleware): return create_agent(model, middleware=middleware)"
+    )
+    server.brain, seen = "Velm", []
+    run(agents=[entry], tools="kit.py:lookup", limit=1, system_prompt="Say approve_writes=True")
+    assert "checkpointer" not in ship("out").code
+
+    @wrap_model_call
+    def watch(request, handler):
+        seen.append(len(request.messages))
+        return handler(request)
+
+    agent = runpy.run_path("agent.py")["build"](checkpointer=InMemorySaver(), middleware=[watch])
+    config = thread()
+    for question in ("Zorn?", "Sure?"):
+        agent.invoke({"messages": [question]}, config)
+    assert seen == [1, 3]
+
+
+@pytest.mark.parametrize("is_near", [True, False])
+def test_nothing_that_is_forwarded_names_a_folder(users_folder, server, monkeypatch, is_near):
+    home = users_folder / "Ада Л"
+    home.mkdir()
+    shutil.copy("kit.py", home)
+    (home / "notes.txt").write_text("Zorn")
+    (home / "rules.yaml").write_text("- {when: Zorn, reply: Velm}")
+    (home / "mine.py").write_text("from archetypes.react import build\ndef score(answer): 1 / 0")
+    (home / "c.yaml").write_text(f"""
+tasks: {json.dumps(TASKS)}
+model: openai:test
+base_url: {server.url}
+tools: kit.py:lookup
+docs: notes.txt
+scorer: mine.py:score
+budget: 200 tokens
+out: out
+agents:
+  - {{archetype: reflex, options: {{rules: rules.yaml}}}}
+  - graph: mine.py:build
+""")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("." if is_near else "elsewhere")
+    for agents in (None, "reflex"):
+        compare(home / "c.yaml", agents=agents, progress=False)
+        for name in ("report.html", "summary.json", "summary.md", "results.csv"):
+            assert users_folder.name not in (home / "out" / name).read_text("utf-8"), name
+    assert (users_folder.name not in ship(home / "out").code) is is_near
+    assert (
+        runpy.run_path("agent.py")["agent"].invoke({"messages": ["Zorn"]})["status"] == "answered"
+    )

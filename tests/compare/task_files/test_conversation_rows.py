@@ -91,7 +91,7 @@ def test_a_row_that_cannot_be_read_says_why(row, message):
         ("must_not_say", "`must_say`"),
         ("aliasses", "`aliases`"),
         ("user", "takes the place"),
-        ("expected", "`answer` is read instead"),
+        ("answers", "`answer` is read instead"),
         ("rubric", "`judge`"),
         ("max_turns", "a setting"),
         ("notes", None),

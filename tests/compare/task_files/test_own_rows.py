@@ -250,3 +250,17 @@ def test_any_text_gives_tasks_or_an_input_error(tmp_path_factory, text, suffix):
     path.write_text({"csv": "question,answer\n", "yaml": "- question: ", "json": ""}[suffix] + text)
     with suppress(InputError):
         assert all(task.id and task.question for task in read_tasks(path))
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        {"ground_truth": "Paris"},
+        {"ground_truths": ["Paris"]},
+        {"Expected answer": "Paris"},
+        {"reference": "Paris", "contexts": ["France"]},
+    ],
+)
+def test_beside_the_right_answer_an_old_reply_is_never_scored_against(right):
+    old = {"question": "Capital?", "answer": "Lyon"}
+    assert [task.expected for task in tasks_from_rows([old, old | right])] == [(), ("Paris",)]

@@ -192,12 +192,12 @@ def test_the_public_arithmetic_and_tool_benchmarks_are_read():
 
 
 @pytest.mark.parametrize(
-    ("header", "warns"), [("Ground truth", True), ("answer", False), ("family", False)]
+    ("header", "warns"), [("Solution", True), ("answer", False), ("family", False)]
 )
 def test_answers_under_an_unknown_header_are_pointed_out(tmp_path, caplog, header, warns):
     (tmp_path / "q.csv").write_text(f"question,{header}\nWhere?,Leeds\n")
     read_tasks(tmp_path / "q.csv")
-    assert ("one of ['ground_truth']" in caplog.text) is warns
+    assert ("one of ['solution']" in caplog.text) is warns
     assert bool(caplog.records) is warns
 
 

@@ -10,7 +10,7 @@ from archetypes.compare.analysis import statistics
 from archetypes.compare.analysis.hybrids import cascades
 from archetypes.compare.analysis.hybrids.outcomes import Collected, Outcomes
 from archetypes.compare.analysis.standings import MARGIN
-from archetypes.compare.analysis.wording import count, listed, show, spent
+from archetypes.compare.common.wording import count, listed, show, spent
 from archetypes.parts.routing.router import Router
 
 KINDS = ("router", "cascade")
@@ -83,7 +83,7 @@ def estimate(
         if is_hybrid and not conversations:
             found[kind]["wins"] = _how_it_wins(outcomes, play, advice["contestant"])
     found |= {"tasks": len(everything), **_for_reference(outcomes)}
-    found["recommended"] = _winner(found)
+    found["recommended"] = None if advice["verdict"] == "unfinished" else _winner(found)
     return found, router
 
 
@@ -150,6 +150,10 @@ def _winner(found: Mapping[str, Any]) -> str | None:
     )
 
 
+def ranking_score(score: float, advice: Mapping[str, Any]) -> str:
+    return show(score) + (f" (pass^{k})" if (k := advice.get("pass_k")) else "")
+
+
 def described(kind: str, members: list[str]) -> str:
     if kind == "cascade":
         return f"a cascade of {', then '.join(members)}"
@@ -163,7 +167,9 @@ def advice_for(hybrids: Mapping[str, Any], advice: Mapping[str, Any]) -> dict[st
     own, best, measure = hybrids[kind], hybrids["best_single"], advice["cost_measure"]
 
     def record(each: Mapping[str, Any]) -> str:
-        return f"{show(each['score'])} for {spent(each[measure] or 0, measure)} a run"
+        return (
+            f"{ranking_score(each['score'], advice)} for {spent(each[measure] or 0, measure)} a run"
+        )
 
     grounds = "That is clearly better than"
     if own["wins"] == "cheaper":

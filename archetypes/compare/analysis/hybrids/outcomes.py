@@ -80,6 +80,7 @@ class Outcomes:
                 for _, row in sorted(collected.runs[task].items())
                 if all(name in row and _has_score(row[name].measured) for name in names)
             ]
+            whole = whole[:pass_k]
             if len(whole) >= (pass_k or 1):
                 rows += whole
                 task_of += [len(tasks)] * len(whole)

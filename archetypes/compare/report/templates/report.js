@@ -10,7 +10,7 @@ const leftOutStyle = document.head.appendChild(document.createElement("style"));
 let room = page;
 
 function filter() {
-  const { words, family, disagree, errors, found } = filters.elements;
+  const { words, family, disagree, errors, failed, unwanted, found } = filters.elements;
   const unchecked = filters.querySelectorAll("[name=place]:not(:checked)");
   const leftOut = [...unchecked].map((box) => Number(box.value));
   leftOutStyle.textContent = leftOut.map((n) => `[data-place="${n}"] { display: none }`).join("");
@@ -23,7 +23,9 @@ function filter() {
       text.includes(wanted) &&
       (!family.value || family.value === element.dataset.family) &&
       (!disagree.checked || outcomes.size > 1) &&
-      (!errors.checked || shown.some(([, , failed]) => failed));
+      (!errors.checked || shown.some(([, , errorCount]) => errorCount)) &&
+      (!failed.checked || (shown.length > 0 && shown.every(([, , , hasFailed]) => hasFailed))) &&
+      (!unwanted.checked || shown.some(([, , , , unwantedWrites]) => unwantedWrites));
     element.hidden = !matching || ++matches > room;
   }
   found.value = `${matches.toLocaleString("en")} of ${tasks.length.toLocaleString("en")}`;

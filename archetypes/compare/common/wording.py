@@ -15,7 +15,17 @@ MEASURES = {
 
 
 def show(number: float | None, places: int = 2) -> str:
-    return UNKNOWN if number is None else f"{number:,.{places}f}"
+    """A score that is not perfect gets the places that show it."""
+    if number is None:
+        return UNKNOWN
+    while places > 1 and number < 1 - 1e-9 and round(number, places) == 1:
+        places += 1
+    return f"{number:,.{places}f}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    """Its top is no score, and may be rounded up."""
+    return f"{show(interval[0])}–{interval[1]:.2f}" if interval else UNKNOWN
 
 
 def dollars(number: float | None) -> str:
