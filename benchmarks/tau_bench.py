@@ -25,6 +25,7 @@ from archetypes.cli import options
 from archetypes.cli.compare import show
 from archetypes.compare import World, compare
 from archetypes.errors import InputError
+from archetypes.kit import effect_of
 from benchmarks.command_line import count, run_plainly
 
 # The benchmark does not say which of its tools write, but their names do.
@@ -35,23 +36,28 @@ _HANDS_OVER = "transfer_to_human_agents"
 def tasks_of(checkout: Path, domain: str) -> list[dict[str, Any]]:
     module = _module(checkout, domain, "tasks_test")
     policy = (checkout / "tau_bench/envs" / domain / "wiki.md").read_text("utf-8")
-    cards = [each.get_info()["function"] for each in _module(checkout, domain, "tools").ALL_TOOLS]
-    takes = {card["name"]: card["parameters"].get("properties", {}).keys() for card in cards}
     return [
         {
             "id": number,
             "user": task.instruction,
             "system_prompt": policy,
-            "expected_calls": [
-                {"tool": act.name, "args": act.kwargs}
-                for act in task.actions
-                # In the benchmark, a call that no tool can take changes nothing.
-                if act.name in takes and act.kwargs.keys() <= takes[act.name]
-            ],
+            "expected_calls": _writes(task.actions, fresh_world(checkout, domain)),
             "must_say": task.outputs,
         }
         for number, task in enumerate(getattr(module, "TASKS", None) or module.TASKS_TEST)
     ]
+
+
+def _writes(actions: list[Any], world: World) -> list[dict[str, Any]]:
+    """The benchmark scores its database alone, so an action that leaves it be is not asked for."""
+    tools, writes = {tool.name: tool for tool in world.tools}, []
+    for act in actions:
+        if act.name in tools and effect_of(tools[act.name]) != "read":
+            before = deepcopy(world.end_state())
+            tools[act.name].invoke(act.kwargs)
+            if world.end_state() != before:
+                writes.append({"tool": act.name, "args": act.kwargs})
+    return writes
 
 
 def fresh_world(checkout: Path, domain: str) -> World:

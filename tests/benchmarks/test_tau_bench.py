@@ -27,7 +27,7 @@ def opened():
     return {tool.name: tool for tool in world.tools}, world.end_state
 
 
-def test_a_task_has_the_policy_and_only_the_calls_that_a_tool_can_take():
+def test_a_task_has_the_policy_and_only_the_calls_that_change_its_data():
     move, day, refund = tau_bench.tasks_of(CLONE, "airline")
 
     assert move["user"] == "You want B1 moved to Sunday."
