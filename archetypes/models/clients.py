@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 # Clients differ in what they call the cap on a reply's length.
-_CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")
+CAPS = ("max_tokens", "max_output_tokens", "num_predict")
 OPENAI, CLAUDE, GEMINI = "BaseChatOpenAI", "ChatAnthropic", "ChatGoogleGenerativeAI"
 MISTRAL, BEDROCK = "ChatMistralAI", "ChatBedrockConverse"
 OLLAMA, GIGACHAT = "ChatOllama", "GigaChat"
@@ -28,6 +28,10 @@ def _kind(client: type) -> str:
 
 def is_openai(model: BaseChatModel) -> bool:
     return kind_of(model) == OPENAI
+
+
+def is_recorded(model: BaseChatModel) -> bool:
+    return hasattr(type(model), "answer_by_recording")
 
 
 def is_other_server(model: BaseChatModel) -> bool:
@@ -106,7 +110,7 @@ def may_force_a_call(model: Any) -> bool:
 
 def cap_at(model: BaseChatModel, tokens: int) -> dict[str, int]:
     """The field that makes it write at most so many tokens, unless it writes no more anyway."""
-    field = next((name for name in _CAP_FIELDS if name in type(model).model_fields), None)
+    field = next((name for name in CAPS if name in type(model).model_fields), None)
     own = getattr(model, field, None) if field else None
     most = own if own and own > 0 else (model.profile or {}).get("max_output_tokens") or 128_000
     return {field: tokens} if field and tokens < most else {}

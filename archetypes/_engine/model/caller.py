@@ -6,7 +6,7 @@ from langchain.agents.middleware import ModelRetryMiddleware
 from langchain_core.messages.ai import UsageMetadata
 
 from archetypes._engine.turn.turn import Turn
-from archetypes._types.steps import new_step, tokens_of
+from archetypes._types.steps import new_step, no_usage, tokens_of
 from archetypes.models.wire.sending import Caller
 
 
@@ -43,6 +43,9 @@ class RoleInTurn(Caller):
 
     def spend(self, usage: UsageMetadata | None) -> None:
         self._turn.spend(tokens_of(usage))
+
+    def refund(self, requests: int) -> None:
+        self._turn.spend(no_usage() | {"model_calls": -requests})
 
     def note(self, text: str) -> None:
         self._turn.record(new_step(self._turn.node, "note", thought=text))

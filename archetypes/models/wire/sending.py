@@ -13,7 +13,8 @@ from langgraph.constants import TAG_NOSTREAM
 
 from archetypes._types.signals import Stop
 from archetypes.concurrency import sleep
-from archetypes.models.clients import is_another_vendors
+from archetypes.models.clients import is_another_vendors, is_recorded
+from archetypes.models.recording.miss import NotRecorded
 from archetypes.models.servers import cause_of, seconds_before_retry, uncovered
 from archetypes.models.wire import history, refusals, replies, window
 from archetypes.models.wire.memory import Server
@@ -44,6 +45,9 @@ class Caller:
 
     def spend(self, usage: UsageMetadata | None) -> None:
         """A reply has ended, well or badly."""
+
+    def refund(self, requests: int) -> None:
+        """So many of the claimed requests do not count."""
 
     def note(self, text: str) -> None:
         """The request had to be changed."""
@@ -83,7 +87,7 @@ async def _until_answered(
             invoke = model.ainvoke if caller.is_async else model.invoke
             reply = invoke(composed.messages + begun, config, **settings)
             reply = await reply if caller.is_async else reply
-        except Stop:
+        except (Stop, NotRecorded):
             if watcher.received:
                 caller.spend(None)
             raise
@@ -135,6 +139,9 @@ async def _until_answered(
         room = window.less_room(whole, request.messages, server.room)
         caller.note("the request was too long, so it was shortened; the thread stays whole")
 
+    if is_recorded(server.model):  # a replay must not depend on what ran before it
+        caller.refund(len(given_up))
+        return reply
     if room != memory.room:
         server.room = memory.room = room
     if "thinking" in given_up:

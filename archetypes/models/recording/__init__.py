@@ -1,0 +1,1 @@
+"""Records a model's replies in a file, and replays them."""
