@@ -33,6 +33,8 @@ from archetypes.secrets import HIDDEN, scrub
 
 # Which repeat of a task is running. Each has replies of its own.
 REPEAT: ContextVar[int] = ContextVar("archetypes_repeat", default=0)
+# In a call's metadata: that its model is recorded; and who asks, if that is no node of a graph.
+RECORDED, ASKER = "archetypes_recorded", "archetypes_asker"
 _RUN: ContextVar[dict[str, Any]] = ContextVar("archetypes_model_run")
 _OF_STREAMS = ("stream", "stream_usage", "stream_options")
 
@@ -105,7 +107,7 @@ class _NoteRun(BaseCallbackHandler):
 
 
 def _note_run(metadata: dict[str, Any] | None, parent: Any) -> None:
-    _RUN.set((metadata or {}) | {"parent": parent})
+    _RUN.set({ASKER: parent} | (metadata or {}))
 
 
 class _Recorder:
@@ -136,14 +138,16 @@ class _Recorder:
         for method in (_generate, _agenerate, _stream, _astream):
             if getattr(client, method.__name__) is not getattr(BaseChatModel, method.__name__):
                 members[method.__name__] = method
+        members["model_config"] = {"defer_build": True}  # nothing is validated by this class
         members["answer_by_recording"] = staticmethod(self.answer)
         kind = type(client.__name__, (client,), members)
         for native in ("_stream_chat_model_events", "_astream_chat_model_events"):
             setattr(kind, native, None)  # these would go round the four methods
         callbacks: Any = getattr(given.callbacks, "handlers", given.callbacks) or ()
         # What LangChain's cache answered would never be recorded.
-        own = given.model_copy(update={"callbacks": [*callbacks, _NoteRun()], "cache": False})
-        return _seen_as(kind, own)
+        fields = {"callbacks": [*callbacks, _NoteRun()], "cache": False}
+        marked = {"metadata": (given.metadata or {}) | {RECORDED: True}}
+        return _seen_as(kind, given.model_copy(update=fields | marked))
 
     def _entry(self, name: str | None) -> Model:
         given = self._given
@@ -167,9 +171,9 @@ class _Recorder:
             _note_run(manager.metadata, manager.parent_run_id)
         run, request = _RUN.get({}), self._request(model, messages, given)
         # A node that asks the same again wants another reply. A test that runs again does not.
-        asking = run.get("parent"), requests.digest(request)
+        asking = run.get(ASKER), requests.digest(request)
         with self._lock:
-            self._asked[asking] += bool(run.get("parent"))
+            self._asked[asking] += bool(run.get(ASKER))
             request += [f"try: {self._asked[asking]}"] * (self._asked[asking] > 1)
         try:
             call = self._found(request, run.get("role"))
@@ -180,7 +184,7 @@ class _Recorder:
                 raise replies.error_of(call["error"])
         except BaseException:
             with self._lock:
-                self._asked[asking] -= bool(run.get("parent"))
+                self._asked[asking] -= bool(run.get(ASKER))
             raise
         # Where a thread is trimmed, one reply may come twice in it.
         step = run.get("langgraph_step")

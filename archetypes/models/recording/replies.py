@@ -61,11 +61,11 @@ def chunks_of(message: AIMessage, watcher: StreamWatcher | None) -> Iterator[Cha
         *words, rest = re.findall(r"\s*\S+|\s+", rest) or [""]
         for word in words:
             shown = watcher.visible(word, is_last=False) if watcher else word
-            yield ChatGenerationChunk(message=AIMessageChunk(shown))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=shown))
         rest = watcher.visible(rest, is_last=True) if watcher else rest
     calls: list[Any] = [call | {"args": json.dumps(call["args"])} for call in message.tool_calls]
     last = AIMessageChunk(
-        rest,
+        content=rest,
         tool_call_chunks=[
             tool_call_chunk(name=call["name"], args=call["args"], id=call["id"], index=index)
             for index, call in enumerate(calls + message.invalid_tool_calls)
