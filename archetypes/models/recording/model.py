@@ -58,6 +58,8 @@ def recorded(
 class Recording:
     def __init__(self, disk: Disk, offline: bool) -> None:
         self.file, self.offline = File(disk), offline
+        self._taken: list[tuple[BaseChatModel, type, dict[str, Any]]] = []
+        self._taking = threading.Lock()
         if offline and not self.file.models:
             raise InputError(f"there is no recording at {disk.name}; first record it, not offline")
 
@@ -79,6 +81,21 @@ class Recording:
             entry = known.get(name) or known.get(name.partition(":")[2])
             return _Recorder(self, _stand_in(entry, model), label, live).model()
         return _Recorder(self, live(), label).model(name)
+
+    def take_over(self, model: BaseChatModel, label: str) -> None:
+        """Records a model that is inside someone's graph, until `give_back`."""
+        with self._taking:
+            if not clients.is_recorded(model):
+                self._taken.append((model, type(model), model.__getstate__()))
+                own = self.of(model.model_copy(), label=label)
+                model.__setstate__(own.__getstate__())
+                object.__setattr__(model, "__class__", type(own))
+
+    def give_back(self) -> None:
+        while self._taken:
+            model, client, state = self._taken.pop()
+            object.__setattr__(model, "__class__", client)
+            model.__setstate__(state)
 
 
 def _stand_in(entry: Model | None, name: str) -> BaseChatModel:
