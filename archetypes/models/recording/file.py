@@ -17,6 +17,7 @@ from archetypes.errors import InputError
 
 FORMAT = 1
 _SHORTEST_SPAN = 40  # in characters. Less is easier to read if it is written out again
+_COMPARED_CHARS = 300
 Span = tuple[str, int, int]
 
 
@@ -117,12 +118,16 @@ class File:
         wanted = set(lines)
 
         def likeness(call_id: str) -> tuple[bool, float]:
-            held = set(self._requests[call_id])
-            return self._calls[call_id]["role"] == role, len(held & wanted) / len(held | wanted)
+            is_of_role = self._calls[call_id]["role"] == role
+            return is_of_role, _shared(set(self._requests[call_id]), wanted)
 
         with self._lock:
             self._unpack()
-            return self._requests.get(max(self._requests, key=likeness, default=""), [])
+            scores = {call_id: likeness(call_id) for call_id in self._requests}
+        best = max(scores.values(), default=None)
+        tied = [self._requests[call_id] for call_id, score in scores.items() if score == best]
+        new = _triples(wanted.difference(*tied))
+        return max(tied, key=lambda held: _shared(_triples(set(held) - wanted), new), default=[])
 
     def _append(self, entry: Call | Model) -> None:
         line = json.dumps({"format": FORMAT, **entry}, ensure_ascii=False)
@@ -212,6 +217,14 @@ class File:
                 lines += self._requests.get(source, [])[start:end] or ["(a deleted call's lines)"]
         self._requests[call["id"]] = lines
         self._last_seen |= {line: (call["id"], n) for n, line in reversed([*enumerate(lines)])}
+
+
+def _shared(first: set[str], second: set[str]) -> float:
+    return len(first & second) / (len(first | second) or 1)
+
+
+def _triples(lines: set[str]) -> set[str]:
+    return {line[n : n + 3] for line in lines for n in range(min(len(line), _COMPARED_CHARS))}
 
 
 def _is_torn(line: bytes) -> bool:
