@@ -18,6 +18,7 @@ from archetypes._types.limits import cut_note, is_cut
 from archetypes._types.records import as_data
 from archetypes._types.steps import Call, Problem, Step, new_step
 from archetypes.secrets import hide_known, scrub
+from shared_tools._results import as_one_text
 
 # Text is cut before secrets are sought, but so much later that none is cut in half.
 _LONGEST_SECRET = 5000
@@ -91,10 +92,7 @@ def text_of(result: ToolMessage) -> str:
         return result.content
     if all(isinstance(item, str) for item in result.content):
         return to_json(result.content)
-    texts = [text for each in result.content if not _is_media(each) and (text := _block_text(each))]
-    if len(texts) > 1 and not any(isinstance(as_data(text), str) for text in texts):
-        return to_json([*map(as_data, texts)])
-    return "\n\n".join(texts)
+    return as_one_text(_texts_in(result))
 
 
 def with_its_data(result: ToolMessage) -> ToolMessage:
@@ -102,14 +100,12 @@ def with_its_data(result: ToolMessage) -> ToolMessage:
     data = result.artifact.get("structured_content") if isinstance(result.artifact, dict) else None
     if data is None or has_failed(result, None):
         return result
-    said = text_of(result) if result.content else ""
-    if isinstance(data, dict) and list(data) == ["result"]:  # how its SDKs wrap any other value
-        data = data["result"]
-    if said and said != data and isinstance(as_data(said), str) and isinstance(data, dict):
-        data = {"text": said} | data
-    if not isinstance(data, str) and as_data(said) != data:
-        return _with_text(result.model_copy(), to_json(data))
-    return result if said else _with_text(result.model_copy(), data)
+    return _with_text(result.model_copy(), as_one_text(_texts_in(result), data))
+
+
+def _texts_in(result: ToolMessage) -> list[str]:
+    blocks = [result.content] if isinstance(result.content, str) else result.content
+    return [text for block in blocks if not _is_media(block) and (text := _block_text(block))]
 
 
 def _with_text(result: ToolMessage, text: str) -> ToolMessage:

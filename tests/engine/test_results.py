@@ -92,6 +92,8 @@ LINK = {"type": "file", "url": "file:///отчёт.csv", "mime_type": "text/csv"
         (text("Found it."), {"total": 5}, {"text": "Found it.", "total": 5}),
         (text('{"total": 5}'), {"total": 5}, {"total": 5}),
         ([LINK], None, LINK),
+        (text("Two of nine."), {"result": [1, 2]}, {"text": "Two of nine.", "result": [1, 2]}),
+        ([LINK], {"total": 5}, {"text": json.dumps(LINK, ensure_ascii=False), "total": 5}),
     ],
 )
 def test_the_model_and_code_get_the_same_data(content, structured, data, server):
