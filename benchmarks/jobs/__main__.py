@@ -46,12 +46,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, help="of the job's data")
     parser.add_argument("--recordings", type=Path, default=RECORDINGS, metavar="FOLDER")
     parser.add_argument("--base-url", metavar="URL", help="where to get the replies that they lack")
+    parser.add_argument("--small-url", metavar="URL", help="another server, for the small roles")
     args = parser.parse_args()
     for name, job in {name: job_named(name) for name in args.jobs or NAMES}.items():
         agents = {"archetype": job.archetype, "react": "react"}
         seed = job.seed if args.seed is None else args.seed
+        urls = args.base_url, args.small_url
         rows = {
-            agent: run(job, agent, recording_of(name, agent, args.recordings), seed, args.base_url)
+            agent: run(job, agent, recording_of(name, agent, args.recordings), seed, *urls)
             for agent in ([agents[args.only]] if args.only else agents.values())
         }
         print(f"{name}, seed {seed}\n\n{table(rows)}\n")

@@ -48,7 +48,12 @@ def recording_of(job: str, agent: str, folder: Path = RECORDINGS) -> Path:
 
 
 def run(
-    job: Job, agent: str, recording: Path, seed: int, base_url: str | None = None
+    job: Job,
+    agent: str,
+    recording: Path,
+    seed: int,
+    base_url: str | None = None,
+    small_url: str | None = None,
 ) -> dict[str, Any]:
     """One row of the job's table. With no `base_url`, every reply must be in the recording."""
     meters = {size: UsageMetadataCallbackHandler() for size in PRICES}
@@ -56,7 +61,7 @@ def run(
     def model(size: str) -> BaseChatModel:
         client = ChatOpenAI(
             model=size,
-            base_url=base_url,
+            base_url=small_url if size == SMALL and small_url else base_url,
             api_key=SecretStr("none"),
             timeout=PATIENCE,
             use_responses_api=False,
