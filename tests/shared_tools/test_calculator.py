@@ -1,4 +1,5 @@
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -22,6 +23,14 @@ quick = settings(max_examples=150, derandomize=True, deadline=None)
         ("round(2.675, 2)", "2.68"),
         ("sum([1, 2]) + max(3, 4) + sqrt(16)", "11"),
         ("12345678901234567890.12 + 0.01", "12345678901234567890.13"),
+        ("2024-10-15 - 2023-11-20", "330"),
+        ("2024-10-15-2024-10-11", "4"),
+        ("(2024-03-01 − 2024-02-01 - 4) * 12.5", "312.5"),
+        ("2024-02-01 + 45 days", "2024-03-17"),
+        ("2 * 7 + 2023-12-31 - 1 day", "2024-01-13"),
+        ("max(2024-02-01, 2023-12-31) + 1", "2024-02-02"),
+        ("2024 - 10 - 15 + 12 / 6 / 2000", "1999.001"),
+        ("5000-50-20 + 1200/12/25", "4934"),
     ],
 )
 def test_results_are_what_a_person_would_write(expression, result):
@@ -40,6 +49,18 @@ def test_results_are_what_a_person_would_write(expression, result):
         ("print(1)", "only numbers"),
         ("(1).real", "only numbers"),
         ("'a' * 10**9", "only numbers"),
+        ("12/11/2024 - 10/11/2024", "12/11/2024 can be read in more than one way"),
+        ("12/11/24 - 10/11/24", "YYYY-MM-DD"),
+        ("03.04.2024 + 5", "YYYY-MM-DD"),
+        ("2024/12/11 - 2024-1-5", "YYYY-MM-DD"),
+        ("2000-10-20", "put spaces"),
+        ("2023-02-29 + 1", "no day 2023-02-29"),
+        ("2024-01-31 + 1 month", "only numbers"),
+        ("2024-01-31 + 1.5", "whole days"),
+        ("2024-01-31 + 2024-01-01", "whole days"),
+        ("2024-01-31 * 2", "whole days"),
+        ("5 - 2024-01-31", "whole days"),
+        ("2024-01-31 + 10**20", "outside the years"),
         ("два плюс два", "only numbers"),
     ],
 )
@@ -57,6 +78,14 @@ def test_what_cannot_be_worked_out_says_why(expression, message):
 def test_integer_arithmetic_agrees_with_python(a, sign, b):
     right = {"+": a + b, "-": a - b, "*": a * b, "//": a // b, "%": a % b}[sign]
     assert calculator.invoke({"expression": f"{a} {sign} {b}"}) == str(right)
+
+
+@quick
+@given(*[st.dates(date(1000, 1, 1), date(2999, 12, 31))] * 2)
+def test_a_span_of_days_leads_from_one_date_to_the_other(start, end):
+    days = calculator.invoke({"expression": f"{end} - {start}"})
+    assert int(days) == (end - start).days
+    assert calculator.invoke({"expression": f"{start} + {days}"}) == str(end)
 
 
 @quick

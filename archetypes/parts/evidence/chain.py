@@ -207,7 +207,7 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
     stated = Figures("\n".join(link.values)).all
     if len(stated) != 1 or not worked.gives(stated[0]):
         is_wrong = stated and not any(map(worked.gives, stated))
-        return "unsupported" if is_wrong else "unchecked", f"its formula gives {worked.value:f}"
+        return "unsupported" if is_wrong else "unchecked", f"its formula gives {worked.text}"
     if worked.unknown or not worked.inputs:
         return "unchecked", f"{', '.join(worked.unknown) or link.formula} is in no checked fact"
     used = (k for k in others if _figures_of([k]).lacking(worked.inputs) != worked.inputs)

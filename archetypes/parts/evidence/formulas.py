@@ -5,26 +5,32 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import regex
+from langchain_core.tools import ToolException
 
 from archetypes.parts.evidence.figures import Figure, Figures, split
 from shared_tools.calculator import work_out
 
 
 class Worked(NamedTuple):
-    value: Decimal
+    value: Decimal | date
     inputs: list[Figure]  # the known figures that it uses
     unknown: list[str]  # its other numbers
     is_in_percent: bool  # so that 12.5 is 12.5%, and not 1250%
 
+    @property
+    def text(self) -> str:
+        return f"{self.value:f}" if isinstance(self.value, Decimal) else self.value.isoformat()
+
     def gives(self, figure: Figure) -> bool:
-        """Whether the figure is this value, rounded to the figure's last digit."""
+        """Whether the figure is this date, or this number rounded to the figure's last digit."""
+        if not (isinstance(self.value, Decimal) and isinstance(figure.value, Decimal)):
+            return self.value == figure.value
         value = self.value * 100 if figure.unit and not self.is_in_percent else self.value
-        is_a_number = isinstance(figure.value, Decimal)
-        return is_a_number and abs(value - _operand(figure)) <= figure.precision / 2
+        return abs(value - figure.value) <= figure.precision / 2
 
 
 def evaluate(formula: str, known: Figures) -> Worked:
-    """Raises the calculator's `ToolException` if the formula is not arithmetic.
+    """Raises the calculator's `ToolException` if the formula has no value.
 
     Besides the known figures it may use 1, scale by 100, and divide by their count.
     """
@@ -36,7 +42,16 @@ def evaluate(formula: str, known: Figures) -> Worked:
         if isinstance(part, str):
             source += regex.sub(r"\p{Sc}", "", part)
             continue
-        value = _operand(part) / 100 if part.unit else _operand(part)
+        if not isinstance(part.value, Decimal):
+            if not isinstance(part.value, date):
+                raise ToolException(f"{part.text} is no number, and not one certain date.")
+            if any(figure.value == part.value for figure in known.all):
+                inputs.append(part)
+            else:
+                unknown.append(part.text)
+            source += f" {part.value} "
+            continue
+        value = part.value / 100 if part.unit else part.value
         divides = source.rstrip().endswith(("/", "÷"))
         multiplies = {source.rstrip()[-1:], str(parts[at + 1]).lstrip()[:1]} & {"*", "×"}
         if value == 1 or (value == count and divides) or (value == 100 and (divides or multiplies)):
@@ -44,7 +59,7 @@ def evaluate(formula: str, known: Figures) -> Worked:
         elif figure := _meant_by(part, known):
             inputs.append(figure)
             if part.value == figure.digits and not part.unit:  # 12 for "12 million", or for "12%"
-                value, is_in_percent = _operand(figure), is_in_percent or bool(figure.unit)
+                value, is_in_percent = _number(figure), is_in_percent or bool(figure.unit)
         else:
             unknown.append(part.text)
         source += f" {value:f} "
@@ -52,16 +67,17 @@ def evaluate(formula: str, known: Figures) -> Worked:
 
 
 def _meant_by(written: Figure, known: Figures) -> Figure | None:
-    if not known.lacking([written]):
+    """A date gives its year, but not its day or month: those would pass for any small number."""
+    dates = (figure.value for figure in known.all if isinstance(figure.value, date))
+    is_of_a_date = any(written.value in (each.day, each.month) for each in dates)
+    stands_alone = any(written.meanings & figure.meanings for figure in known.all)
+    if stands_alone or not (is_of_a_date or known.lacking([written])):
         return written
     bare = None if written.unit else written.value
     shortened = (f for f in known.all if bare is not None and bare == f.digits)
-    shares = (f for f in known.all if f.unit and bare == _operand(f) / 100)
+    shares = (f for f in known.all if f.unit and bare == _number(f) / 100)
     return next(shortened, None) or next(shares, None)
 
 
-def _operand(figure: Figure) -> Decimal:
-    """A date is its count of days, so that one can be taken from another."""
-    if isinstance(figure.value, date):
-        return Decimal(figure.value.toordinal())
+def _number(figure: Figure) -> Decimal:
     return figure.value if isinstance(figure.value, Decimal) else Decimal("NaN")
