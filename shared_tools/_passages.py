@@ -1,9 +1,10 @@
-"""Split a text between sentences or rows, so that each passage of a table can be read alone."""
+"""Split a text between sentences or rows, so that each passage can be read alone."""
 
 import re
 import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import NamedTuple
 
 # Three lines or more with cells: Markdown, reStructuredText, CSV, or columns of tabs or spaces.
 _CELL_BREAK = r"[|\t]|[^\s.!?:] {2,}\S|\S[,;]\S|^\+[-=]"
@@ -15,42 +16,68 @@ _HEADER_LINES, _LABEL_CHARS = 6, 150
 _ROW_CHARS = 2000  # a row or a header of this length is kept whole, whatever the limit
 
 
+class _Unit(NamedTuple):
+    joint: str  # to what comes before it
+    text: str  # a sentence, a heading or a row
+    context: list[str]  # for a passage that starts here: its section, a table's caption and header
+    is_row: bool
+
+
 def passages(text: str, limit: int, row_end: str = "\n") -> Iterator[str]:
-    """A table's context may go over the limit, so that it leaves half of that for the rows."""
+    """What a passage opens with may go over the limit, so that it leaves half of that for the rest.
+
+    A heading is a row of its own, in Markdown's form.
+    """
     passage, room = "", 0
-    for joint, unit, context in _units(text, row_end):
+    for joint, unit, context, is_row in _units(text, row_end):
         line = re.sub(r"\s+", lambda gap: "\n" if "\n" in gap[0] else " ", unit.strip())
-        width = limit if context is None else max(limit, _ROW_CHARS)
+        width = max(limit, _ROW_CHARS) if is_row else limit
         is_long = len(line) > width
+        follows = limit // 4 if line.startswith("#") else 0  # a heading should end no passage
         for piece in textwrap.wrap(line, width, replace_whitespace=False) if is_long else [line]:
-            if passage and len(joint + piece) <= room:
+            if passage and len(joint + piece) + follows <= room:
                 passage, room = passage + joint + piece, room - len(joint + piece)
                 continue
             if passage:
                 yield passage
-            opening = "".join(" ".join(each.split()) + row_end for each in context or ())
+            opening = "".join(" ".join(each.split()) + row_end for each in context if each)
             passage, room = opening + piece, max(limit - len(opening), limit // 2) - len(piece)
     if passage:
         yield passage
 
 
-def _units(text: str, row_end: str) -> Iterator[tuple[str, str, list[str] | None]]:
-    """Each sentence or row, after what joins it on. A row has its section, caption and header."""
+def _units(text: str, row_end: str) -> Iterator[_Unit]:
     headings: dict[int, str] = {}
     parts = _TABLE.split(f"{text}\n")
     for prose, table in zip_longest(parts[::2], parts[1::2]):
-        for gap, sentence in _SENTENCE.findall(f"\n{prose}".rstrip()):
-            yield "\n" if "\n" in gap else " ", sentence, None
-        for marks, marked, underlined, underline in _HEADING.findall(prose):
-            if heading := (marked or underlined).strip()[:_LABEL_CHARS]:
-                level = len(marks) or "=-~".index(underline) + 1
-                headings = {n: h for n, h in headings.items() if n < level} | {level: heading}
+        done = 0
+        for found in _HEADING.finditer(prose):
+            marks, marked, underlined, underline = found.groups("")
+            if not 0 < len(heading := (marked or underlined).strip()) <= _LABEL_CHARS:
+                continue
+            yield from _sentences(prose[done : found.start()], headings, row_end if done else "\n")
+            level, done = len(marks) or "=-~".index(underline) + 1, found.end()
+            headings = {n: h for n, h in headings.items() if n < level}
+            yield _Unit(row_end, f"{'#' * level} {heading}", [_section(headings)], True)
+            headings[level] = heading
+        yield from _sentences(prose[done:], headings, row_end if done else "\n")
         if table:
-            labels = [*filter(None, (" > ".join(headings.values()), _caption(prose)))]
+            labels = [_section(headings), _caption(prose[done:])]
             header, rows = _header_and_rows(table)
-            yield row_end, row_end.join(header + rows[:1]), labels
+            yield _Unit(row_end, row_end.join(header + rows[:1]), labels, True)
             context = labels + header if len("".join(header)) <= _ROW_CHARS else labels
-            yield from ((row_end, row, context) for row in rows[1:])
+            yield from (_Unit(row_end, row, context, True) for row in rows[1:])
+
+
+def _sentences(prose: str, headings: dict[int, str], first_joint: str) -> Iterator[_Unit]:
+    section = [_section(headings)]
+    for number, (gap, sentence) in enumerate(_SENTENCE.findall(prose.rstrip())):
+        joint = "\n" if "\n" in gap else " "
+        yield _Unit(joint if number else first_joint, sentence, section, False)
+
+
+def _section(headings: dict[int, str]) -> str:
+    return f"{'#' * max(headings)} {' > '.join(headings.values())}" if headings else ""
 
 
 def _header_and_rows(table: str) -> tuple[list[str], list[str]]:

@@ -1,14 +1,15 @@
-"""Keyword search (BM25) over a folder or a list of documents, with a source id for each passage."""
+"""Search (BM25) and read a folder or a list of documents, with a source id for each passage."""
 
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from langchain_core.documents import Document
-from langchain_core.tools import BaseTool, tool
+from langchain_core.tools import BaseTool, ToolException, tool
 from pydantic import Field
 
 from shared_tools._bm25 import Index
@@ -22,7 +23,10 @@ _FORMATS = {".pdf": "pdf", ".docx": "docx", ".html": "html", ".htm": "html"}
 _MAX_FOLDER_BYTES = 100_000_000
 _MAX_ID_CHARS = 2000
 _MAX_TITLE_CHARS = 200
+_PART_CHARS = 6000
 _NO_TEXT = "has no text; a scan needs OCR first"
+
+Documents = str | os.PathLike[str] | Iterable[str | Mapping[str, Any] | Document]
 
 
 class _Source(NamedTuple):
@@ -30,10 +34,11 @@ class _Source(NamedTuple):
     title: str
     text: str
     page: int | None = None
+    file: str = ""  # of a passage: its document's id as it was given
 
 
 def document_search(
-    folder_or_list: str | os.PathLike[str] | Iterable[str | Mapping[str, Any] | Document],
+    folder_or_list: Documents,
     *,
     k: int = 3,
     passage_chars: int = 800,
@@ -50,6 +55,17 @@ def document_search(
         passage_chars: A longer document is split, between sentences or rows where it can be.
         on_skip: Gets a line that names the files or pages that are left out, and says why.
     """
+    return document_tools(folder_or_list, k=k, passage_chars=passage_chars, on_skip=on_skip)[0]
+
+
+def document_tools(
+    folder_or_list: Documents,
+    *,
+    k: int = 3,
+    passage_chars: int = 800,
+    on_skip: Callable[[str], object] = warnings.warn,
+) -> list[BaseTool]:
+    """Return the `search` of `document_search`, and `read_document`, which opens what it finds."""
     if k < 1 or passage_chars < 1:
         raise ValueError(f"k and passage_chars must be 1 or more, not {k} and {passage_chars}")
     if isinstance(folder_or_list, str | os.PathLike):
@@ -60,16 +76,43 @@ def document_search(
     index = Index(_terms(f"{passage.title} {passage.text}") for passage in indexed)
     if not index.size:
         raise ValueError("the documents hold no text to search")
+    starts = {_as_id(indexed[n].file): n for n in reversed(range(len(indexed)))}
+    starts |= {passage.id: number for number, passage in enumerate(indexed)}
 
-    @tool
-    def search(query: Annotated[str, Field(max_length=1000)]) -> str:
+    @tool(response_format="content_and_artifact")
+    def search(query: Annotated[str, Field(max_length=1000)]) -> tuple[str, Any]:
         """Look up facts in the documents, by keywords."""
-        best = [indexed[number] for number in index.best(_terms(query), k)]
-        found = "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in best)
-        return found or "No results."
+        return _shown([indexed[number] for number in index.best(_terms(query), k)])
 
-    search.metadata = {"effect": "read"}
-    return search
+    @tool(response_format="content_and_artifact")
+    def read_document(id: Annotated[str, Field(max_length=2 * _MAX_ID_CHARS)]) -> tuple[str, Any]:
+        """Read on from a passage that search found, by its id. A file's name opens its start."""
+        if (start := starts.get(_as_id(id.strip("[] ")), starts.get(_as_id(id)))) is None:
+            raise ToolException(f"There is no {id!r}. Give an id as search shows it.")
+        part: list[_Source] = []
+        size = 0
+        for passage in islice(indexed, start, None):
+            if passage.file != indexed[start].file:
+                break
+            size += len(passage.id + passage.title + passage.text)
+            if part and size > _PART_CHARS:
+                return _shown(part, f"\n(It goes on at {passage.id})")
+            part.append(passage)
+        return _shown(part)
+
+    search.metadata, read_document.metadata = {"effect": "read"}, {"effect": "read"}
+    return [search, read_document]
+
+
+def _shown(found: list[_Source], more: str = "") -> tuple[str, dict[str, Any] | None]:
+    """The text for a model, and for code the real name of each file that its id misspells."""
+    text = "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in found)
+    files = {hit.id: hit.file for hit in found if not hit.id.startswith(hit.file)}
+    return (text or "No results.") + more, {"files": files} if files else None
+
+
+def _as_id(name: str) -> str:
+    return re.sub(r"[\s\[\]]+", "_", name)[-_MAX_ID_CHARS:] or "d"
 
 
 def _terms(text: str) -> list[str]:
@@ -160,8 +203,7 @@ def _passages(sources: Iterable[_Source], passage_chars: int) -> Iterator[_Sourc
     taken: set[str] = set()
     last_number: dict[str, int] = {}
     for source in sources:
-        base = re.sub(r"[\s\[\]]+", "_", source.id)[-_MAX_ID_CHARS:] or "d"
-        base += f"#page={source.page}" if source.page else ""
+        base = _as_id(source.id) + (f"#page={source.page}" if source.page else "")
         title = " ".join(source.title.split())[:_MAX_TITLE_CHARS] or "Untitled"
         for text in passages(source.text, passage_chars, row_end=" ↵ "):
             passage_id = base
@@ -169,4 +211,4 @@ def _passages(sources: Iterable[_Source], passage_chars: int) -> Iterator[_Sourc
                 last_number[base] = last_number.get(base, 1) + 1
                 passage_id = f"{base}#{last_number[base]}"
             taken.add(passage_id)
-            yield _Source(passage_id, title, " ".join(text.split()))
+            yield _Source(passage_id, title, " ".join(text.split()), file=source.id)

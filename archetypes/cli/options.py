@@ -44,7 +44,7 @@ def add_tool_flags(parser: argparse.ArgumentParser) -> None:
         help="names from `archetypes tools`, or your own as module:attr or file.py:attr",
     )
     group.add_argument(
-        "--docs", metavar="PATH", help="add `search` over these text, PDF, DOCX and HTML files"
+        "--docs", metavar="PATH", help="search and read these text, PDF, DOCX and HTML files"
     )
     group.add_argument("--logs", metavar="FILE", help="add `search_logs` over this log")
     group.add_argument("--files", metavar="FOLDER", help="add the file tools, confined to this")

@@ -42,7 +42,7 @@ def _documents(source: Any) -> list[BaseTool]:
     def tell(line: str) -> None:  # a file's name may hold anything
         print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
 
-    return [load_object("shared_tools.documents:document_search")(source, on_skip=tell)]
+    return load_object("shared_tools.documents:document_tools")(source, on_skip=tell)
 
 
 def _page_reader(*only_to_describe: Any) -> list[BaseTool]:
@@ -63,7 +63,7 @@ FAMILIES = (
     Family({"calculator": {"expression": "(12 + 3.5) * 2"}}, _from("calculator:calculator")),
     Family({"get_current_time": {"time_zone": "Asia/Tokyo"}}, _from("clock:get_current_time")),
     Family(
-        {"search": {"query": "refund policy"}},
+        {"search": {"query": "refund policy"}, "read_document": {"id": "d1"}},
         _documents,
         stand_in=["A document."],
         flag="docs",

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.documents import Document
+from langchain_core.tools import ToolException
 
-from shared_tools.documents import document_search
+from shared_tools.documents import document_search, document_tools
 from tests.support.documents import docx, pdf
 
 
@@ -162,3 +163,36 @@ def test_any_document_gives_one_line_under_its_own_id(rows):
     passages = document_search(documents, k=99).invoke({"query": "needle"}).split("\n\n")
     assert all(len(passage.splitlines()) == 1 for passage in passages)
     assert len(set(ids("\n".join(passages)))) == len(passages) >= len(documents)
+
+
+def test_a_document_is_read_on_from_a_hit_to_its_end_and_no_further(tmp_path):
+    sentences = [f"Пункт {n} договора." for n in range(900)]
+    (tmp_path / "a.md").write_text(" ".join(sentences), encoding="utf-8")
+    (tmp_path / "b.md").write_text("Другой документ.", encoding="utf-8")
+    search, read = document_tools(tmp_path)
+
+    parts = [read.invoke(ids(search.invoke("300"))[0])]
+    while more := re.search(r"\(It goes on at (.+)\)$", parts[-1]):
+        parts.append(read.invoke(more[1]))
+    seen = re.findall(r"Пункт \d+ договора\.", " ".join(parts))
+    assert len(parts) > 1 and sentences[300] in parts[0] and "Другой" not in parts[-1]
+    assert seen == sentences[-len(seen) :]
+
+
+def test_a_file_is_opened_by_its_name_and_its_real_name_goes_with_the_result(tmp_path):
+    (tmp_path / "My paper.pdf").write_bytes(pdf("One.", "Two."))
+    _, read = document_tools(tmp_path)
+    call = {"type": "tool_call", "id": "1", "name": read.name, "args": {"id": "My paper.pdf"}}
+    result = read.invoke(call)
+
+    assert ids(result.text) == ["My_paper.pdf#page=1", "My_paper.pdf#page=2"]
+    assert set(result.artifact["files"].values()) == {"My paper.pdf"}
+    with pytest.raises(ToolException, match=r"no 'other\.pdf'"):
+        read.invoke("other.pdf")
+
+
+def test_each_passage_names_its_section():
+    text = f"Intro.\n\n## Prices\n\n### Europe\n{'Filler here. ' * 9}Needle.\n\nAsia\n----\nNeedle."
+    found = document_search([text], passage_chars=100).invoke("needle")
+    assert "Untitled: ### Prices > Europe ↵ Filler here." in found
+    assert found.count("Asia") == found.count("Untitled: ## Asia ↵ Needle.") == 1

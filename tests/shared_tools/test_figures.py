@@ -60,7 +60,7 @@ def printed(browser, html):
         ("12<img alt=5>34<br>56<div>78</div>", "12 5 34 56 78"),
         ("<div><a href='/x'>\n<img src='a.png'>\n</a></div>", ""),
         ("<table><td>1<br>2<td>3<sup>4</sup><td><p>5<p>6</table>", "| 1 2 | 3^4 | 5 6 |"),
-        ("<table><td><h1>1</h1><td>2<table><td>3<td>4</table></table>", "# 1 2 | 3 | 4 |"),
+        ("<table><td><h1>1</h1><td>2<table><td>3<td>4</table></table>", "↵ # 1 ↵ 2 | 3 | 4 |"),
     ],
 )
 def test_html(tmp_path, html, text):

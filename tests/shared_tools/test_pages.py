@@ -126,7 +126,7 @@ def test_each_part_of_a_long_table_has_its_header(site, kind):
     text = "<h2>In 2020</h2><table>" * (kind == "text/html") + "".join(
         form.format(*r) for r in rows
     )
-    opening = ["In 2020", "| Город | Sales |"] if kind == "text/html" else ["Город,Sales"]
+    opening = ["## In 2020", "| Город | Sales |"] if kind == "text/html" else ["Город,Sales"]
     assert served(site, text.encode(), kind)(2).split("\n")[1 : 1 + len(opening)] == opening
 
 

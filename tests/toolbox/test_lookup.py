@@ -79,4 +79,4 @@ def test_every_listed_tool_can_be_named_and_its_example_fits(tmp_path, monkeypat
     tools = tools_for(
         "--tools", ",".join(names), *folders, "--tracker", ":memory:", "--ledger", ":memory:"
     )
-    assert sorted(tools) == sorted(names) and len(names) == 24
+    assert sorted(tools) == sorted(names) and len(names) == 25
