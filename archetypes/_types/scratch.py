@@ -1,7 +1,7 @@
-"""What an archetype's nodes share during one turn."""
+"""What an archetype's nodes share as they work."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -11,8 +11,12 @@ from archetypes._types.steps import Step
 class Scratch(BaseModel):
     """An archetype's working notes. Subclass it, and give every field a default.
 
-    Each turn starts with fresh ones. They are stored as JSON, and no client of the graph sees them.
+    They are stored as JSON, and no client of the graph sees them.
     """
+
+    def next_turn(self) -> Self:
+        """The notes that the thread's next turn starts with. By default they are fresh ones."""
+        return type(self)()
 
     def partial_answer(self) -> str:
         """The best answer so far, which the user is given if the turn is stopped."""

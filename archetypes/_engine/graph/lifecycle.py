@@ -1,6 +1,7 @@
 """What happens around an archetype's own nodes, from the start of a turn to its end."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import BaseMessage, RemoveMessage
@@ -8,6 +9,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.graph import END
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
+from pydantic import ValidationError
 
 from archetypes._engine.graph import endings, outputs
 from archetypes._engine.graph.compiled import began_elsewhere
@@ -77,9 +79,9 @@ class Lifecycle:
         if not (thread := turn.messages):
             raise InputError('there is no message; pass {"messages": [("user", "a question")]}')
         turn.start_afresh()
+        _keep(turn, _first_notes(turn))
         turn.write({"archetypes_format": THREAD_FORMAT, "archetypes_agent": turn.setup.archetype})
         turn.write(turn.setup.blank_outputs)
-        _keep(turn, turn.setup.scratch())
         if turn.mismatches:
             turn.write({"mismatches": []})
         if turn.state.get("structured_response") is not None:
@@ -215,7 +217,7 @@ class Lifecycle:
     def _follow(self, turn: Turn, jump: Jump) -> Commands:
         if jump.target == "model" and (turn.node == "begin" or _may_start_over(turn)):
             turn.write({"status": None, "reason": None, "archetypes_outgoing": None})
-            _keep(turn, turn.setup.scratch())
+            _keep(turn, _first_notes(turn))
             return turn.finish(self.entry)
         if jump.target == "tools" and (calls := waiting_calls(turn.messages)):
             # Only a loop that returns to its start can make sense of a call that it did not plan.
@@ -238,6 +240,16 @@ def _send(turn: Turn, next_node: str, calls: list[Any], from_model: bool) -> Non
     turn.write({"archetypes_outgoing": outgoing})
     if turn.marks and ids:
         turn.write({"archetypes_anchor": turn.checkpoint})
+
+
+def _first_notes(turn: Turn) -> Scratch:
+    """What the last notes pass on, if this archetype wrote them and the thread was not cleared."""
+    writer = turn.state.get("archetypes_agent"), turn.state.get("archetypes_format")
+    if writer == (turn.setup.archetype, THREAD_FORMAT) and len(turn.messages) > 1:
+        with suppress(ValidationError):  # its author may have changed their fields since
+            last = turn.state.get("archetypes_scratch", {})
+            return turn.setup.scratch.model_validate(last).next_turn()
+    return turn.setup.scratch()
 
 
 def _keep(turn: Turn, scratch: Scratch) -> None:
