@@ -49,21 +49,22 @@ def passages(text: str, limit: int, row_end: str = "\n") -> Iterator[str]:
 def _units(text: str, row_end: str) -> Iterator[_Unit]:
     headings: dict[int, str] = {}
     parts = _TABLE.split(f"{text}\n")
+    joint = "\n"
     for prose, table in zip_longest(parts[::2], parts[1::2]):
         done = 0
         for found in _HEADING.finditer(prose):
             marks, marked, underlined, underline = found.groups("")
             if not 0 < len(heading := (marked or underlined).strip()) <= _LABEL_CHARS:
                 continue
-            yield from _sentences(prose[done : found.start()], headings, row_end if done else "\n")
+            yield from _sentences(prose[done : found.start()], headings, joint)
             level, done = len(marks) or "=-~".index(underline) + 1, found.end()
             headings = {n: h for n, h in headings.items() if n < level}
             yield _Unit(row_end, f"{'#' * level} {heading}", [_section(headings)], True)
-            headings[level] = heading
-        yield from _sentences(prose[done:], headings, row_end if done else "\n")
+            headings[level], joint = heading, row_end
+        yield from _sentences(prose[done:], headings, joint)
         if table:
             labels = [_section(headings), _caption(prose[done:])]
-            header, rows = _header_and_rows(table)
+            (header, rows), joint = _header_and_rows(table), row_end
             yield _Unit(row_end, row_end.join(header + rows[:1]), labels, True)
             context = labels + header if len("".join(header)) <= _ROW_CHARS else labels
             yield from (_Unit(row_end, row, context, True) for row in rows[1:])
