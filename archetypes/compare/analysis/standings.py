@@ -8,6 +8,8 @@ from archetypes.compare.analysis.figures import Measured, scores_by_task, spendi
 
 # The gap in score that is too small to pay for.
 MARGIN = 0.1
+# With a margin of 0, the tasks needed are those for this gap, as none would show a gap of 0.
+_LEAST_GAP = 0.01
 # What "cheap" means: the first of these that is known for all and not the same zero for all.
 _COST_MEASURES = ("cost", "tokens", "model_calls", "seconds")
 
@@ -16,12 +18,14 @@ class Standings:
     """Ranks those with a run that ended without an error.
 
     An error scores 0, apart from those of the `excused`, which score 1. With `pass_k`, a task
-    scores only if that many runs of it are all right.
+    scores only if that many runs of it are all right. With no `margin`, a clear loss of any size
+    rules a contestant out.
 
     Attributes:
         names: Cheapest first.
         best: The highest score, and the cheapest among equals. None when nobody scored.
-        choice: The cheapest that is not clearly worse than the best.
+        choice: The cheapest that is not clearly worse than the best. With a `current`, only of
+            those that are shown to be worth a switch.
     """
 
     def __init__(
@@ -31,7 +35,10 @@ class Standings:
         groups: int = 1,
         pass_k: int | None = None,
         excused: Collection[str] = (),
+        current: str | None = None,
+        margin: float | None = None,
     ) -> None:
+        self.margin, self._forgiven = MARGIN if margin is None else margin, margin or 0
         ran = {name: own for name, own in runs.items() if any(r.status != "error" for r in own)}
         by_task = {
             name: task_scores(scores_by_task(own, scored_tasks, float(name in excused)), pass_k)
@@ -56,13 +63,29 @@ class Standings:
         self.names = sorted(self.costs, key=lambda n: (self.costs[n], -self.scores.get(n, 0)))
         scoring = [name for name in self.names if self.scores.get(name)]
         self.best = max(scoring, key=self.scores.__getitem__, default=None)
-        self.choice = next((n for n in scoring if not (self.worse(n) or self.far_behind(n))), None)
+        fit = [name for name in scoring if not (self.worse(name) or self.far_behind(name))]
+        self.current = current if current in self.scores else None
+        self.cheaper: list[str] = []  # clearly, than the current one
+        if self.current:
+            costs = {name: _costs_by_task(ran[name], self.measure) for name in self.names}
+            self.cheaper = [n for n in fit if _is_cheaper(costs[n], costs[self.current], len(fit))]
+            better = [name for name in fit if self.is_better(name, self.current)]
+            safe = [
+                n for n in self.cheaper if self.differences[n, self.current].low >= -self.margin
+            ]
+            fit = [n for n in fit if n in better or n in safe] or (
+                [self.current] if self.current in fit else fit
+            )
+        self.choice = next(iter(fit), None)
+
+    def is_better(self, name: str, other: str) -> bool:
+        """Clearly, and by more than the margin if one was given."""
+        gap = self.differences.get((name, other))
+        return gap is not None and gap.clear and gap.mean > self._forgiven
 
     def worse(self, name: str) -> bool:
         """Clearly worse than the best."""
-        if self.best is None or name == self.best:
-            return False
-        return self.differences[self.best, name].clear
+        return self.best is not None and self.is_better(self.best, name)
 
     def far_behind(self, name: str) -> bool:
         """Half the best score or less. On a few tasks even that is not clearly worse."""
@@ -82,25 +105,41 @@ class Standings:
         """Those that more tasks could yet put in the choice's place, and how many would tell."""
         if self.choice is None:
             return {}
-        place = self.names.index(self.choice)
         needed = {}
-        for name in self.names[:place]:
-            if not self.worse(name):
-                gap = self.differences[self.best or "", name]
-                needed[name] = statistics.tasks_to_show(
-                    max(gap.mean, MARGIN), gap.spread, self._comparisons
-                )
-        for name in self.names[place + 1 :]:
-            gap = self.differences[name, self.choice]
-            if gap.high <= MARGIN:
-                continue
-            if gap.mean > 0:
-                needed[name] = statistics.tasks_to_show(
-                    max(gap.mean, MARGIN), gap.spread, self._comparisons
-                )
-            else:
-                needed[name] = statistics.tasks_to_rule_out(MARGIN - gap.mean, gap.spread)
+        for name in self.names:
+            if self.would_save(name):
+                if not self.worse(name):
+                    rival = self.choice if name == self.best else self.best or ""
+                    needed[name] = self._tasks_to_tell(self.differences[rival, name])
+            elif name != self.choice and self.differences[name, self.choice].high > self.margin:
+                needed[name] = self._tasks_to_tell(self.differences[name, self.choice])
         return needed
+
+    def would_save(self, name: str) -> bool:
+        """It costs less than the choice, and if that is in production, by enough for a switch."""
+        choice = self.choice or name
+        if self.current in (choice, name):
+            return self.costs[name] < self.costs[choice] * (1 - statistics.MIN_SAVING)
+        return self.names.index(name) < self.names.index(choice)
+
+    def _tasks_to_tell(self, gap: statistics.Difference) -> float:
+        if gap.mean > self._forgiven:
+            size = max(gap.mean, self.margin, _LEAST_GAP)
+            return statistics.tasks_to_show(size, gap.spread, self._comparisons)
+        return statistics.tasks_to_rule_out(max(self.margin - gap.mean, _LEAST_GAP), gap.spread)
+
+
+def _costs_by_task(runs: Sequence[Measured], measure: str) -> dict[str, float]:
+    found: dict[str, list[float]] = {}
+    for run in runs:
+        if run.status != "error" and (cost := getattr(run, measure)) is not None:
+            found.setdefault(run.task_id, []).append(cost)
+    return task_scores(found)
+
+
+def _is_cheaper(costs: Mapping[str, float], usual: Mapping[str, float], claims: int) -> bool:
+    tasks = sorted(costs.keys() & usual.keys())
+    return statistics.is_cheaper([costs[t] for t in tasks], [usual[t] for t in tasks], claims)
 
 
 def _spent_on(runs: Sequence[Measured], tasks: Collection[str]) -> dict[str, float | None]:

@@ -10,6 +10,8 @@ from scipy import special  # scipy.stats wraps these, and takes a second more to
 
 ALPHA = 0.05
 POWER = 0.8
+# A smaller share of the cost is not worth a switch.
+MIN_SAVING = 0.2
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)
 
 
@@ -79,6 +81,15 @@ def differences(
     rows = np.column_stack([gaps.mean(axis=1), low, high, corrected, spread]).tolist()
     forward = {pair: Difference(*row) for pair, row in zip(pairs, rows, strict=True)}
     return forward | {(b, a): found.reversed() for (a, b), found in forward.items()}
+
+
+def is_cheaper(costs: Sequence[float], usual: Sequence[float], claims: int) -> bool:
+    """Clearly, and by enough to matter. Both are by task, and `claims` such tests share the 5%."""
+    saved = np.subtract([usual], [costs])
+    if len(costs) < 2 or saved.mean() < MIN_SAVING * np.mean(usual):
+        return False
+    reach = special.stdtrit(len(costs) - 1, 1 - ALPHA / claims)
+    return bool(saved.mean() > reach * _standard_error(saved)[0])
 
 
 def tasks_to_show(gap: float, spread: float, comparisons: int) -> float:

@@ -4,18 +4,15 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from archetypes.compare.analysis import statistics
+from archetypes.compare.analysis import keeping, statistics
 from archetypes.compare.analysis.hybrids import cascades
 from archetypes.compare.analysis.hybrids.outcomes import Collected, Outcomes
-from archetypes.compare.analysis.standings import MARGIN
 from archetypes.compare.common.wording import count, listed, show, spent
 from archetypes.parts.routing.router import Router
 
 KINDS = ("router", "cascade")
 MIN_TASKS = 20
-MIN_SAVING = 0.2
 # Two hybrids, each with two ways to win, share the 5%.
 _CLAIMS = 4
 
@@ -81,7 +78,9 @@ def estimate(
         found[kind]["wins"] = None
         is_hybrid = len(members) > 1 and (kind == "router" or play.runs.sum(axis=1).max() > 1)
         if is_hybrid and not conversations:
-            found[kind]["wins"] = _how_it_wins(outcomes, play, advice["contestant"])
+            found[kind]["wins"] = _how_it_wins(
+                outcomes, play, advice["contestant"], advice["margin"]
+            )
     found |= {"tasks": len(everything), **_for_reference(outcomes)}
     found["recommended"] = None if advice["verdict"] == "unfinished" else _winner(found)
     return found, router
@@ -124,7 +123,9 @@ def _for_reference(outcomes: Outcomes) -> dict[str, Any]:
     }
 
 
-def _how_it_wins(outcomes: Outcomes, play: _Played, choice: str | None) -> str | None:
+def _how_it_wins(
+    outcomes: Outcomes, play: _Played, choice: str | None, margin: float
+) -> str | None:
     """Its rivals' failed runs count as right, so that it cannot win by an outage."""
     excused = np.where(outcomes.failed, 1.0, outcomes.scores)
     best = max((outcomes.task_scores(column) for column in excused.T), key=np.mean)
@@ -132,13 +133,11 @@ def _how_it_wins(outcomes: Outcomes, play: _Played, choice: str | None) -> str |
     gap = statistics.differences(pair, _CLAIMS // 2)["hybrid", "best"]  # it tests both sides
     if gap.clear:
         return "better" if gap.mean > 0 else None
-    if choice is None or gap.low < -MARGIN:
+    if choice is None or gap.low < -margin:
         return None
     usual = outcomes.task_means(outcomes.costs[:, outcomes.names.index(choice)])
-    saved = usual - _spent(outcomes, play, outcomes.costs)
-    reach = special.stdtrit(len(saved) - 1, 1 - statistics.ALPHA / _CLAIMS)
-    least = saved.mean() - reach * saved.std(ddof=1) / len(saved) ** 0.5
-    return "cheaper" if least > 0 and saved.mean() >= MIN_SAVING * usual.mean() else None
+    costs = _spent(outcomes, play, outcomes.costs)
+    return "cheaper" if statistics.is_cheaper(costs.tolist(), usual.tolist(), _CLAIMS) else None
 
 
 def _winner(found: Mapping[str, Any]) -> str | None:
@@ -174,9 +173,15 @@ def advice_for(hybrids: Mapping[str, Any], advice: Mapping[str, Any]) -> dict[st
     grounds = "That is clearly better than"
     if own["wins"] == "cheaper":
         grounds = f"That is clearly cheaper than {advice['contestant']}, and about as good as"
+    name = described(kind, own["members"])
+    headline, costs = f"Use {name}.", {n: each["cost"] for n, each in advice["standings"].items()}
+    saved = keeping.saving(costs | {name: own[measure] or 0}, advice["current"], name)
+    if saved is not None:
+        headline = keeping.headline(name, advice["current"], saved, measure, is_firm=True)
     return {
         "hybrid": kind,
-        "headline": f"Use {described(kind, own['members'])}.",
+        "saving": saved,
+        "headline": headline,
         "text": f"On {count(hybrids['tasks'], 'task')} it is estimated to score {record(own)}. "
         f"{grounds} the best single contestant, {best['name']}: {record(best)}. It was worked out "
         f"from the stored runs, and has not run itself. For one agent alone: {advice['headline']}",
