@@ -58,6 +58,10 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)
 
+    add = parser.add_argument_group("record once, and replay for free").add_argument
+    add("--recording", metavar="FILE", help="replay the model calls that it holds; record the rest")
+    add("--offline", action="store_true", help="only replay: a new request is an error")
+
     add = parser.add_argument_group("conversations").add_argument
     add("--user-model", metavar="SPEC", help="plays each task's `user` (default: --model)")
     add("--user-base-url", metavar="URL", help="that model's server")
@@ -72,7 +76,8 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     group.add_argument("--judge-base-url", metavar="URL", help="the judge's server")
     selection_flags.add_select_flags(parser)
     # A flag that is left out must not override a YAML file.
-    parser.set_defaults(func=run, saves_on_interrupt=True, model=None, all=None, allow_writes=None)
+    parser.set_defaults(model=None, all=None, allow_writes=None, offline=None)
+    parser.set_defaults(func=run, saves_on_interrupt=True)
 
 
 def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._ArgumentGroup:
@@ -81,7 +86,7 @@ def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._
         "--scorer",
         metavar="NAME",
         help=f"{scope}: exact, f1, number, contains, regex, end_state, citations, tools, judge, "
-        "or your function as module:attr",
+        "judge:trace, or your function as module:attr",
     )
     group.add_argument(
         "--allow-scorer",
@@ -104,6 +109,13 @@ def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._
     add = parser.add_argument_group("a gate for CI, which an unfinished run fails").add_argument
     add("--fail-under", type=float, metavar="SCORE", help="exit 1 if a contestant is below this")
     add("--baseline", metavar="DIR", help="exit 1 if one is clearly worse than in this folder")
+    add(
+        "--allow-unwanted-writes",
+        type=int,
+        metavar="N",
+        help="how many more than the baseline's a contestant may make (default: 0)",
+    )
+    add("--max-cost-rise", metavar="PERCENT", help="exit 1 if a run costs this much more, as 20%%")
     return group
 
 

@@ -9,8 +9,9 @@ from archetypes.compare.analysis.figures import Measured, by_judge, figures
 from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
 from archetypes.compare.analysis.hybrids.outcomes import Collected
 from archetypes.compare.analysis.recommendation import recommend
+from archetypes.compare.analysis.replays import Replays
 from archetypes.compare.analysis.roles import RoleTotals
-from archetypes.compare.common.results import Result
+from archetypes.compare.common.results import Result, is_replayed
 from archetypes.compare.common.wording import MEASURES, count, listed
 from archetypes.models.further import provider_of
 from archetypes.parts.routing.router import Router
@@ -39,7 +40,8 @@ def analyze(
     roles = {agent: RoleTotals() for agent in agents}
     tasks, scored, models = set(), set(), set()
     judged = cut_off = 0
-    shared_a_server = False
+    replays = Replays()
+    untimed = False
     for result in results:
         if result["agent"] not in runs:
             continue
@@ -51,13 +53,15 @@ def analyze(
         roles[result["agent"]].add(result)
         if "question" in result:  # a benchmark may keep only the figures
             collected.add(result, run)
+        replays.add(result)
         tasks.add(run.task_id)
         if run.score is not None or result["expected"]:
             scored.add(run.task_id)
         if run.model_calls:
             models.add(result.get("model"))
             # Format 1 has the number only in its settings.
-            shared_a_server |= result.get("concurrency", settings.get("concurrency", 1)) > 1
+            untimed |= result.get("concurrency", settings.get("concurrency", 1)) > 1
+            untimed |= is_replayed(result)
         cut_off += result.get("ending") == "max_turns"
         judged += by_judge(result) and run.score is not None
 
@@ -111,11 +115,13 @@ def analyze(
         "complete": done >= planned,
         "settings": dict(settings),
         "tasks": len(tasks),
-        "timed_alone": not shared_a_server,
+        "timed_alone": not untimed,
         "agents": by_agent,
         "recommendation": overall | {"caveats": caveats, "families": by_family},
         "hybrids": hybrids,
     }
+    if replays.totals:
+        summary["recording"] = replays.totals
     return Analysis(summary, router)
 
 

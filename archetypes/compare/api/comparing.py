@@ -20,13 +20,14 @@ def compare(tasks: Any = None, *, progress: bool = True, **settings: Any) -> Com
         progress: Prints each result as it comes.
         **settings: Those of `archetypes compare`, spelled with `_`: `agents`, `model`,
             `base_url`, `tools`, `docs`, `world`, `read_only`, `repeats`, `scorer`, `judge`,
-            `user_model`, `prices`, `budget`, `fail_under`, `concurrency`, `out` and the rest.
+            `user_model`, `prices`, `budget`, `fail_under`, `recording`, `out` and the rest.
             Models, tools, graphs, the world's factory and the scorer may be objects. They
             override a YAML file's.
 
     Raises:
         InputError: Something given is wrong. No model has been called.
         ModelError: A model refuses its key or does not exist. What has finished is saved.
+        NotRecorded: Offline, a request is not in the recording. What has finished is saved.
         KeyboardInterrupt: After the summary and report of what has finished are written.
     """
     given = {name: value for name, value in settings.items() if value is not None}

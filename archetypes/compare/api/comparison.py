@@ -38,7 +38,7 @@ class Comparison:
 
     @property
     def passed(self) -> bool:
-        """False if it failed `fail_under` or `baseline`. `summary["gate"]` says why."""
+        """False if it failed the gate. `summary["gate"]` says why."""
         return bool(self.summary.get("gate", {"passed": True})["passed"])
 
     def rows(self) -> list[dict[str, Any]]:

@@ -16,7 +16,14 @@ from archetypes.compare.api.comparison import (
     stored_record,
     withdraw,
 )
-from archetypes.compare.common.results import FORMAT, RECORD, SCORING, Result, ResultStore
+from archetypes.compare.common.results import (
+    FORMAT,
+    RECORD,
+    SCORING,
+    Result,
+    ResultStore,
+    all_calls,
+)
 from archetypes.compare.report import terminal
 from archetypes.compare.running.arena import without_model_cache
 from archetypes.compare.running.grading import has_lost_text, priced, scoring_row
@@ -25,6 +32,7 @@ from archetypes.compare.running.referee import Referee
 from archetypes.compare.running.runner import run_all
 from archetypes.compare.scoring import needs_judge
 from archetypes.errors import InputError, ModelError
+from archetypes.models import NotRecorded
 from archetypes.secrets import scrub
 
 
@@ -44,11 +52,22 @@ class Refused(ModelError):
         self.comparison = comparison
 
 
+class Missed(Refused, NotRecorded):
+    """Offline, a request is not in the recording. What had finished is published."""
+
+
 class Job:
     def __init__(self, plan: Plan, show_progress: bool) -> None:
         self._plan, self._shows = plan, show_progress
         given = plan.settings
-        self._gate = Gate.of(given.fail_under, given.baseline, list(plan.contestants), given.out)
+        self._gate = Gate.of(
+            given.fail_under,
+            given.baseline,
+            list(plan.contestants),
+            given.out,
+            given.allow_unwanted_writes,
+            given.max_cost_rise,
+        )
         # Fingerprints: of the runs that need nothing more, and of those that need a new score.
         self._done: set[str] = set()
         self._unscored: set[str] = set()
@@ -93,6 +112,9 @@ class Job:
                 published(interrupted)
             raise
         if cause := self._referee.pace.cause:
+            if plan.settings.offline:
+                notice = f"{scrub(cause, plan.secrets)}, without --offline."
+                raise Missed(published(notice), notice)
             notice = f"{scrub(cause, plan.secrets)}, then use {again}"
             raise Refused(published(notice), notice)
         notices, failures = [], self._referee.user_failures
@@ -122,6 +144,8 @@ class Job:
             if result["status"] == "error":
                 self._referee.budget.add(result)
                 failed.add(fingerprint)
+            elif not self._is_in_recording(result):
+                continue
             elif self._is_scored(result):
                 self._done.add(fingerprint)
             elif not has_lost_text(result):
@@ -133,6 +157,14 @@ class Job:
 
     def _is_scored(self, result: Result) -> bool:
         return result.get("scored_with") == self._plan.scoring_keys.get(result["task_id"])
+
+    def _is_in_recording(self, result: Result) -> bool:
+        """If not, the run is made again, or the file would lack it when it is replayed."""
+        recording = self._plan.arena.recording
+        answered = (call for call in all_calls(result) if "at" in call)
+        return not recording or all(
+            recording.file.find(call.get("recorded_as", "")) for call in answered
+        )
 
     def _to_run(self) -> Iterator[Run]:
         stored = self._done | self._unscored
@@ -177,7 +209,8 @@ class Job:
         def keep(result: Result) -> Result | None:
             if result["fingerprint"] not in missing:
                 return None
-            if result["status"] != "error" and self._is_scored(result):
+            is_whole = result["status"] != "error" and self._is_in_recording(result)
+            if is_whole and self._is_scored(result):
                 self._referee.budget.add(result)
             elif result["fingerprint"] not in self._stay_failed:
                 return None
@@ -202,7 +235,7 @@ class Job:
     def _work(self) -> int:
         plan, finished, referee = self._plan, len(self._done), self._referee
         self._announce()
-        is_timed = plan.settings.concurrency == 1
+        is_timed = plan.settings.concurrency == 1 and not plan.settings.recording
         progress = terminal.Progress(finished, plan.size, list(plan.contestants), is_timed)
         to_score = (run for run in plan.runs() if run.fingerprint in self._unscored)
         runs = chain(to_score if self._unscored else (), self._to_run())

@@ -11,7 +11,7 @@ from archetypes.compare.common.settings import DATA, HYBRIDS, Entry, Settings, a
 from archetypes.files.data_files import read_json, read_yaml
 
 FORMAT = 1
-_PATHS = ("rules", "out", "baseline", "router", *DATA)
+_PATHS = ("rules", "out", "baseline", "recording", "router", *DATA)
 _CODE = (
     "model",
     "role",
@@ -49,8 +49,7 @@ def read(source: Any) -> dict[str, Any] | None:
         given["tasks"] = next(v for key, v in text.items() if key.strip().lower() == "tasks")
     if settings.agents:
         given["agents"] = [_entry(entry, folder) for entry in settings.agents]
-    if settings.budget:
-        given["budget"] = values["budget"]
+    given |= {key: values[key] for key in ("budget", "max_cost_rise") if key in given}
     return given
 
 

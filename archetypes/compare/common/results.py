@@ -42,6 +42,8 @@ class ModelCall(Tokens):
     cache_write_tokens: NotRequired[int]
     cache_write_1h_tokens: NotRequired[int]
     service_tier: NotRequired[str]
+    recorded_as: NotRequired[str]  # its id in a recording
+    replayed: NotRequired[bool]  # it is charged to its contestant, but nothing was spent
 
 
 class RoleCost(Tokens):
@@ -98,6 +100,7 @@ class Result(TypedDict):
     calls: NotRequired[list[ModelCall]]
     judge_calls: NotRequired[list[ModelCall]]
     concurrency: NotRequired[int]
+    recording: NotRequired[dict[str, dict[str, Any]]]  # what was `charged`, and really `spent`
     dialogue: NotRequired[list[Turn]]
     ending: NotRequired[Literal["user", "tool", "max_turns"] | None]
     user_calls: NotRequired[list[ModelCall]]
@@ -117,6 +120,19 @@ def calls_of(result: Result, of_judge: bool = False) -> list[ModelCall]:
     calls = result.get("judge_calls") if of_judge else result.get("calls")
     sums = result.get("judge_tokens", {}) if of_judge else result.get("tokens_by_model", {})
     return calls or [ModelCall(model=model, **tokens) for model, tokens in sums.items()]
+
+
+def all_calls(result: Result) -> list[ModelCall]:
+    return [*calls_of(result), *calls_of(result, of_judge=True), *result.get("user_calls", ())]
+
+
+def really_made(calls: Iterable[ModelCall]) -> list[ModelCall]:
+    return [call for call in calls if not call.get("replayed")]
+
+
+def is_replayed(result: Result) -> bool:
+    """Whether any of the contestant's replies was, so that the run's time is no latency."""
+    return any(call.get("replayed") for call in result.get("calls", ()))
 
 
 def total(counts: Sequence[Tokens]) -> Tokens:

@@ -99,6 +99,14 @@ def _rank_by(value: Any) -> Any:
     return "pass^k" if re.fullmatch(r"pass[\^_-]?k", str(value).lower()) else value
 
 
+def _share(value: Any) -> Any:
+    """A bare 20 could mean 20%, and would then let any rise pass."""
+    text = str(value).strip()
+    if not re.fullmatch(r"\d+(\.\d+)?\s*%|0?\.\d+|0", text):
+        raise ValueError("give a percentage, such as 20%")
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -246,7 +254,11 @@ class Settings(_Strict):
     rank_by: Annotated[Literal["score", "pass^k"], BeforeValidator(_rank_by)] | None = None
     fail_under: float | None = Field(None, ge=0, le=1)
     baseline: Place | None = None
+    allow_unwanted_writes: int = Field(0, ge=0)
+    max_cost_rise: Annotated[float, BeforeValidator(_share), Field(ge=0)] | None = None
 
+    recording: Place | None = None
+    offline: bool = False
     budget: Annotated[Amount, BeforeValidator(_amount)] | None = None
     concurrency: int = Field(1, ge=1, le=MAX_CONCURRENCY)
     ray: str | None = Field(None, min_length=1)

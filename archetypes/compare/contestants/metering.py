@@ -13,6 +13,7 @@ from archetypes.compare.contestants.billing import billed
 from archetypes.kit import Call, Limits, Stop, Usage
 from archetypes.metering.budget import Budget, Kind
 from archetypes.metering.meter import Meter
+from archetypes.models import NotRecorded
 
 # In the metadata of the calls that one member of a hybrid makes.
 MEMBER = "archetypes_member"
@@ -35,6 +36,7 @@ class Tally(BaseCallbackHandler):
     ) -> None:
         self._before_call, self._after_call = before_call, after_call
         self.calls: list[ModelCall] = []
+        self.were_errors_replayed: set[bool] = set()
         self._asking: dict[UUID, tuple[dict[str, Any], Any]] = {}
         self._failed: list[tuple[Any, BaseException]] = []
         self._lock = threading.Lock()
@@ -58,6 +60,9 @@ class Tally(BaseCallbackHandler):
         call = billed(metadata.get("ls_model_name") or "", usage)
         if isinstance(role := metadata.get("role"), str):
             call["role"] = role
+        about = getattr(message, "response_metadata", {})
+        if "recorded_as" in about:
+            call |= {"recorded_as": about["recorded_as"], "replayed": "replayed" in about}
         if MEMBER in metadata:
             call["member"] = metadata[MEMBER]
         call = self._after_call(call)
@@ -67,8 +72,11 @@ class Tally(BaseCallbackHandler):
             self._failed = [failure for failure in self._failed if failure[0] != prompts]
 
     def on_llm_error(self, error: BaseException, **run: Any) -> None:
+        prompts = self._asking.pop(run["run_id"], ({}, None))[1]
         with self._lock:
-            self._failed.append((self._asking.pop(run["run_id"], ({}, None))[1], error))
+            self.were_errors_replayed.add(getattr(error, "replayed", False))
+            # No later reply makes up for a miss.
+            self._failed.append((None if isinstance(error, NotRecorded) else prompts, error))
 
 
 class Tracer(Meter):

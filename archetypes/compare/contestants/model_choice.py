@@ -14,17 +14,27 @@ from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
 from archetypes.errors import InputError
 from archetypes.models.further import provider_of, server_for
+from archetypes.models.recording.model import Recording
 from archetypes.models.specs import _is_users_own
 
 
 class ModelChoice:
-    def __init__(self, given: str | BaseChatModel, base_url: str | None) -> None:
+    def __init__(
+        self,
+        given: str | BaseChatModel,
+        base_url: str | None,
+        recording: Recording | None = None,
+        parent: "ModelChoice | None" = None,
+    ) -> None:
         if base_url and not isinstance(given, str):
             raise InputError("a base URL cannot be applied to a model object; set it on the model")
         self.given, self.base_url = given, base_url
+        self.recording = recording
+        self._first: ModelChoice = parent._first if parent else self
         self._is_named = isinstance(given, str) and not _is_users_own(given)
         self._model: BaseChatModel | None = None
-        self._loading = threading.Lock()
+        self._recorded: BaseChatModel | None = None
+        self._loading = threading.RLock()
         self._others: dict[tuple[str, str | None], ModelChoice] = {}
 
     def other(self, given: str | BaseChatModel | None, base_url: str | None) -> "ModelChoice":
@@ -33,14 +43,27 @@ class ModelChoice:
             return self
         given = self.given if given is None else given
         if not isinstance(given, str):
-            return ModelChoice(given, base_url)
+            return ModelChoice(given, base_url, self.recording, self)
         if isinstance(self.given, str):
             base_url = base_url or server_for(given, self.given, self.base_url)
         if (given, base_url) == (self.given, self.base_url):
             return self
-        return self._others.setdefault((given, base_url), ModelChoice(given, base_url))
+        new = ModelChoice(given, base_url, self.recording, self)
+        return self._others.setdefault((given, base_url), new)
 
     def load(self) -> BaseChatModel:
+        if not self.recording:
+            return self.live()
+        with self._loading:
+            if self._recorded is None:
+                # Models of one name on two servers must not share replies.
+                is_apart = self._server and self._server != self._first._server
+                label = f" at {self._server}" if is_apart else ""
+                given = self.given if self._is_named else self.live()
+                self._recorded = self.recording.of(given, self.base_url, label)
+            return self._recorded
+
+    def live(self) -> BaseChatModel:
         with self._loading:
             if self._model is None:
                 given = self.given
@@ -66,11 +89,18 @@ class ModelChoice:
 
     def named(self, call: ModelCall) -> ModelCall:
         """The call with the name and the server to price it by."""
-        own_url = None if self._is_named else getattr(self.load(), "openai_api_base", None)
         call = call | {"model": self.name}
-        if server := public_url(self.base_url or own_url):
-            call["server"] = server
+        if self._server:
+            call["server"] = self._server
         return call
+
+    @cached_property
+    def _server(self) -> str | None:
+        own = {} if self._is_named else vars(self.live())
+        urls = (own.get(name) for name in ("openai_api_base", "anthropic_api_url", "base_url"))
+        return public_url(
+            next((url for url in (self.base_url, *urls) if isinstance(url, str)), None)
+        )
 
     @cached_property
     def own_name(self) -> str | None:
@@ -85,7 +115,7 @@ class ModelChoice:
         if self._is_named:
             return fingerprints.of_named_model(self.given, self.base_url)
         return [
-            identity(self.load()),
+            identity(self.live()),
             self.given.rpartition(":")[2],
             digests.of_named_code(self.given),
         ]

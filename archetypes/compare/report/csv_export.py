@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import IO, Any
 
-from archetypes.compare.common.results import Result
+from archetypes.compare.common.results import Result, is_replayed
 
 COLUMNS = (
     *("task_id", "family", "question", "expected", "agent", "repeat", "answer", "status", "reason"),
@@ -31,6 +31,7 @@ def write_csv(file: IO[str], results: Iterable[Result]) -> None:
 def flat(result: Result) -> dict[str, Any]:
     turns = len(result["dialogue"]) if "dialogue" in result else None
     fields = {**result, **(result["usage"] or {}), "turns": turns}
+    fields |= {"seconds": None} if is_replayed(result) else {}
     return {column: fields.get(column) for column in COLUMNS}
 
 

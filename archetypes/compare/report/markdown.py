@@ -11,6 +11,7 @@ from archetypes.compare.common.wording import show
 from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
+    cost_notes,
     estimates,
     hybrid_notes,
     ranked,
@@ -47,6 +48,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "## Agent comparison\n"
     if not summary["complete"]:
         yield "**Unfinished:** these figures are of the runs so far.\n"
+    if not summary["complete"] or (verdict and not verdict["passed"]):
+        yield from _bullets(summary["notices"])
     columns = [*score_columns(summary), *cost_columns(summary)]
     if verdict and (changes := verdict["baseline"]):
         columns[1:1] = [
@@ -65,9 +68,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         cells = (column.cells.get(name, "").replace("$", r"\$") for column in columns)
         yield f"| {_text(name)} | {' | '.join(cells)} |"
     yield f"\n**{_text(advice['headline'])}** {_text(advice['text'])}\n"
-    yield from _bullets(
-        [*advice["caveats"], *(hybrid_notes(summary) if estimates(summary) else ())]
-    )
+    hybrids = hybrid_notes(summary) if estimates(summary) else ()
+    yield from _bullets([*advice["caveats"], *cost_notes(summary), *hybrids])
 
 
 def _bullets(sentences: Sequence[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from archetypes.compare.analysis.hybrids.estimates import KINDS, described, ranking_score
-from archetypes.compare.common.wording import UNKNOWN, count, dollars, duration, show, span
+from archetypes.compare.common.wording import UNKNOWN, count, dollars, duration, show, span, spent
 
 Figures = Mapping[str, Any]
 
@@ -93,21 +93,35 @@ def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
 
 
 def is_timed(summary: Mapping[str, Any]) -> bool:
-    """Runs that were made at once may have waited for one another, which is none's own cost."""
+    """Runs that were made at once may have waited for one another, and a replay takes no time."""
     return bool(summary.get("timed_alone", summary["settings"].get("concurrency", 1) == 1))
 
 
 def cost_notes(summary: Mapping[str, Any]) -> list[str]:
     """What the table of costs leaves out."""
     notes = []
+    replayed = 0
+    if recording := summary.get("recording"):
+        charged, paid = recording["charged"], recording["spent"]
+        replayed = charged["model_calls"] - paid["model_calls"]
+        measure = next((m for m in ("cost", "tokens") if charged[m]), "model_calls")
+        notes.append(
+            f"Replayed: {replayed:,} of {count(charged['model_calls'], 'model call')}. "
+            f"In all, the runs are charged {spent(charged[measure], measure)}; "
+            f"really spent: {spent(paid[measure], measure)}."
+        )
     if not is_timed(summary):
-        notes.append("No times: runs shared the server. To measure latency, use --concurrency 1.")
+        notes.append(
+            "No times: replies were replayed. To measure latency, run without the recording."
+            if replayed
+            else "No times: runs shared the server. To measure latency, use --concurrency 1."
+        )
     played = [each for each in summary["agents"].values() if each.get("user_tokens")]
     if played:
-        spent = f"{show(fmean(each['user_tokens'] for each in played), 0)} tokens"
+        used = f"{show(fmean(each['user_tokens'] for each in played), 0)} tokens"
         if all(each["user_cost"] for each in played):
-            spent += f" ({dollars(fmean(each['user_cost'] for each in played))})"
-        notes.append(f"Not counted above: the simulated user's {spent} a conversation.")
+            used += f" ({dollars(fmean(each['user_cost'] for each in played))})"
+        notes.append(f"Not counted above: the simulated user's {used} a conversation.")
     return notes
 
 

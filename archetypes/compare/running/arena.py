@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from langchain_core.globals import get_llm_cache, set_llm_cache
@@ -23,7 +24,10 @@ from archetypes.compare.running.equipment import Equipment
 from archetypes.compare.running.refusal import Trouble, trouble_in
 from archetypes.compare.running.simulated_user import SimulatedUser, UserFailed
 from archetypes.concurrency import in_thread
+from archetypes.errors import InputError
 from archetypes.loading import one_line
+from archetypes.models.recording.file import Disk
+from archetypes.models.recording.model import Recording
 
 # The fields of a `Result` that come from running, as opposed to the task and the scorer.
 # It may also have `trouble`, which slows or ends the comparison, and `user_failure`.
@@ -37,8 +41,16 @@ class _Stuck(Exception):
 
 
 class Arena:
-    def __init__(self, settings: Settings) -> None:
-        self.model = ModelChoice(settings.model, settings.base_url)
+    """`disk` holds the recording, in place of this machine's file."""
+
+    def __init__(self, settings: Settings, disk: Disk | None = None) -> None:
+        if settings.offline and not settings.recording:
+            raise InputError("--offline replays a recording; name it with --recording FILE")
+        self.recording = None
+        if settings.recording:
+            disk = disk or Disk(Path(settings.recording).expanduser())
+            self.recording = Recording(disk, settings.offline)
+        self.model = ModelChoice(settings.model, settings.base_url, self.recording)
         self.contestants = choose(settings, self.model)
         self.equipment = Equipment(settings)
         self.user = self.model.other(settings.user_model, settings.user_base_url)
@@ -51,10 +63,15 @@ class Arena:
         every += [self.user.fingerprint] if self._settings.user_model else []
         return digests.of_data([self.equipment.fingerprint, every])
 
+    def recorded(self, label: str, repeat: int) -> AbstractContextManager[None]:
+        """`label` keeps apart the contestants' own models, which may differ only by server."""
+        return self.recording.of_a_run(f" of {label}", repeat) if self.recording else nullcontext()
+
     def attempt(
         self,
         task: Task,
         label: str,
+        repeat: int,
         before_call: Callable[[], None] = lambda: None,
         spend: Callable[[ModelCall], None] = lambda call: None,
     ) -> Attempt:
@@ -72,7 +89,8 @@ class Arena:
         thread = Thread(contestant.limits, tally, is_conversation=task.is_conversation)
         user = SimulatedUser(task.user, self.user, users_tally) if task.user else None
         dialogue = Dialogue(task, thread, user, self._settings.max_turns)
-        failure = self._hold(dialogue, contestant, task)
+        with self.recorded(label, repeat):
+            failure = self._hold(dialogue, contestant, task)
         attempt = dialogue.fields()
         if failure:
             usage = attempt["usage"]
@@ -163,4 +181,6 @@ def _calls(contestant: Contestant, tally: Tally, usage: Any) -> list[ModelCall]:
         rest["output_tokens"] = max(0, usage["output_tokens"] - seen["output_tokens"])
     if rest["input_tokens"] == 0:
         return calls
+    if tally.were_errors_replayed == {True}:
+        rest["replayed"] = True
     return [*calls, contestant.model.named(rest) if contestant.model else rest]

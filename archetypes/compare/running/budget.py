@@ -3,7 +3,14 @@
 import threading
 from collections.abc import Iterable, Sequence
 
-from archetypes.compare.common.results import ModelCall, Result, calls_of, token_count, total
+from archetypes.compare.common.results import (
+    ModelCall,
+    Result,
+    calls_of,
+    really_made,
+    token_count,
+    total,
+)
 from archetypes.compare.common.settings import Amount
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.running import prices
@@ -81,6 +88,7 @@ class Budget:
 
     def _size(self, calls: Sequence[ModelCall]) -> float | None:
         assert self._amount
+        calls = really_made(calls)
         if self._amount.unit == "USD":
             return prices.cost(calls, self._prices)
         return token_count(total(calls))

@@ -5,7 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 from archetypes.compare.common.redaction import redact, redact_run
-from archetypes.compare.common.results import ModelCall, Result, RoleCost, by_model, calls_of, total
+from archetypes.compare.common.results import (
+    ModelCall,
+    Result,
+    RoleCost,
+    all_calls,
+    by_model,
+    calls_of,
+    really_made,
+    token_count,
+    total,
+)
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec, Task
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
@@ -87,6 +97,16 @@ def priced(result: Result, user_prices: prices.UserPrices) -> Result:
         result["user_cost"] = prices.cost(result["user_calls"], user_prices)
     if any("role" in call for call in calls):
         result["by_role"] = _by_role(calls, user_prices)
+    if any("replayed" in call for call in all_calls(result)):
+        sides = {"charged": all_calls(result), "spent": really_made(all_calls(result))}
+        result["recording"] = {
+            side: {
+                "model_calls": len(own),
+                "tokens": token_count(total(own)),
+                "cost": prices.cost(own, user_prices),
+            }
+            for side, own in sides.items()
+        }
     return result
 
 

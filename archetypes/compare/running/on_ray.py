@@ -5,6 +5,7 @@ import os
 import queue
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -22,21 +23,56 @@ from archetypes.compare.running.arena import Arena, Attempt, failed
 from archetypes.errors import InputError
 from archetypes.extras import require
 from archetypes.loading import one_line
+from archetypes.models.recording.file import Disk
 
 _RETRIES = 3
 _CONNECT_SECONDS = 10
 
 
+class _Shared:
+    """The recording, in one place, so that workers which ask the same are given one reply."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, self._saved = bytearray(data), len(data)
+
+    def read(self, start: int) -> bytes:
+        return bytes(self._data[start:])
+
+    def append(self, data: bytes) -> None:
+        self._data += data
+
+    def unsaved(self) -> bytes:
+        start, self._saved = self._saved, len(self._data)
+        return self.read(start)
+
+
+class _SharedDisk(Disk):
+    def __init__(self, name: str, shared: Any) -> None:
+        self.name, self._shared = name, shared
+
+    def read(self, start: int) -> bytes:
+        import ray
+
+        return ray.get(self._shared.read.remote(start))
+
+    def append(self, data: bytes) -> None:
+        import ray
+
+        ray.get(self._shared.append.remote(data))
+
+
 class _Worker:
     """Models and tools hold connections, so each worker makes its own from the settings."""
 
-    def __init__(self, settings: Settings, folder: str, fingerprint: str | None) -> None:
+    def __init__(
+        self, settings: Settings, folder: str, fingerprint: str | None, disk: Disk | None = None
+    ) -> None:
         if Path(folder).is_dir():
             os.chdir(folder)
             sys.path.append(folder)
         self._problem, self._for_good = None, ExitStack()
         try:
-            self._arena = Arena(settings)
+            self._arena = Arena(settings, disk)
             if fingerprint and self._arena.fingerprint != fingerprint:
                 raise InputError("its code, data or packages differ from this machine's")
             for contestant in self._arena.contestants.values():
@@ -51,17 +87,17 @@ class _Worker:
     def problem(self) -> str | None:
         return self._problem
 
-    def attempt(self, task: Task, label: str) -> Attempt:
+    def attempt(self, task: Task, label: str, repeat: int = 0) -> Attempt:
         if self._problem:  # it was restarted, perhaps on another machine
             return failed(self._problem, 0)
-        attempt = self._arena.attempt(task, label)
+        attempt = self._arena.attempt(task, label, repeat)
         # Only this machine knows the secrets in its environment.
         told = ("reason", "steps", "user_failure")
         return attempt | redact({key: attempt[key] for key in told if key in attempt}, [])
 
 
 @contextmanager
-def cluster(settings: Settings, fingerprint: str) -> Iterator[Callable[[Task, str], Attempt]]:
+def cluster(settings: Settings, fingerprint: str) -> Iterator[Callable[[Task, str, int], Attempt]]:
     """Gives a stand-in for `Arena.attempt`, which `settings.concurrency` threads may call."""
     with connected(str(settings.ray)) as ray, ExitStack() as cleanup:
         sent = settings.model_copy(update={"tasks": None, "scorer": None, "judge": None})
@@ -81,7 +117,8 @@ def cluster(settings: Settings, fingerprint: str) -> Iterator[Callable[[Task, st
             max_task_retries=_RETRIES,
         )(_Worker)
         expected = None if _holds_objects(sent) else fingerprint
-        workers = [remote.remote(sent, str(Path.cwd()), expected) for _ in range(count)]
+        disk, save = _share_recording(ray, settings.recording, cleanup)
+        workers = [remote.remote(sent, str(Path.cwd()), expected, disk) for _ in range(count)]
         for worker in workers:
             cleanup.callback(ray.kill, worker)
         try:
@@ -94,16 +131,38 @@ def cluster(settings: Settings, fingerprint: str) -> Iterator[Callable[[Task, st
         for slot in range(settings.concurrency):
             free.put(workers[slot % count])
 
-        def attempt(task: Task, label: str) -> Attempt:
+        def attempt(task: Task, label: str, repeat: int) -> Attempt:
             worker = free.get()
             try:
-                return ray.get(worker.attempt.remote(replace(task, scorer=_elsewhere), label))
+                return ray.get(
+                    worker.attempt.remote(replace(task, scorer=_elsewhere), label, repeat)
+                )
             except ray.exceptions.RayError as error:
                 return failed(f"Ray: {_cause(error)}", 0)
             finally:
                 free.put(worker)
+                save()
 
         yield attempt
+
+
+def _share_recording(
+    ray: Any, file: str | None, cleanup: ExitStack
+) -> tuple[Disk | None, Callable[[], None]]:
+    """Gives the workers' disk, and what copies their new calls to this machine's file."""
+    if not file:
+        return None, lambda: None
+    here, saving = Disk(Path(file).expanduser()), threading.Lock()
+    shared = ray.remote(num_cpus=0)(_Shared).remote(here.read(0))
+
+    def save() -> None:
+        with saving:
+            if new := ray.get(shared.unsaved.remote()):
+                here.append(new)
+
+    cleanup.callback(ray.kill, shared)
+    cleanup.callback(save)
+    return _SharedDisk(here.name, shared), save
 
 
 @contextmanager

@@ -195,6 +195,7 @@ class Plan:
             "prices": given.price_table,
             "budget": given.budget and given.budget._asdict(),
             "concurrency": given.concurrency,
+            "recording": given.recording,
             "contestants": {name: each.describe() for name, each in self.contestants.items()},
         }
         return redaction.redact(described, self.secrets)

@@ -24,9 +24,9 @@ class Referee:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self.prices = plan, plan.settings.price_table
-        self.budget = Budget(plan.settings.budget, self.prices)
+        self.budget = Budget(None if plan.settings.offline else plan.settings.budget, self.prices)
         self.pace = Pace(plan.settings.concurrency)
-        self.remote: Callable[[Task, str], Attempt] | None = None
+        self.remote: Callable[[Task, str, int], Attempt] | None = None
         self.user_failures: list[str] = []
         self._closed = threading.Event()
 
@@ -66,11 +66,13 @@ class Referee:
                 raise Stop(_OVER_BUDGET)
 
         if self.remote:
-            attempt = self.remote(run.task, run.agent)
+            attempt = self.remote(run.task, run.agent, run.repeat)
         else:
             spend = partial(self.budget.spend, run.fingerprint)
-            attempt = self._plan.arena.attempt(run.task, run.agent, before_call, spend)
+            attempt = self._plan.arena.attempt(run.task, run.agent, run.repeat, before_call, spend)
         trouble, contestant = attempt.pop("trouble", None), self._plan.contestants[run.agent]
+        if trouble and self._plan.settings.offline:
+            trouble = trouble._replace(cause=f"{run.agent}, on task {run.task.id}: {trouble.cause}")
         cut_by = _OVER_BUDGET if was_cut else None
         if (failure := attempt.pop("user_failure", None)) and not was_cut:
             cut_by = f"the simulated user failed: {failure}"
@@ -91,7 +93,8 @@ class Referee:
 
     def _graded(self, run: Run, result: Result) -> tuple[Result, Trouble | None]:
         judge, tally = self._plan.judge, Tally()
-        result = graded(result, run.task, self._plan.scoring_keys[run.task.id], judge, tally)
+        with self._plan.arena.recorded("the scorer", run.repeat):
+            result = graded(result, run.task, self._plan.scoring_keys[run.task.id], judge, tally)
         is_unjudged = judge and not result["scored_with"]
         return result, trouble_in(tally.errors, [judge]) if judge and is_unjudged else None
 

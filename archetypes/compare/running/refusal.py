@@ -16,6 +16,7 @@ from langchain_core.exceptions import (
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.concurrency import in_thread
 from archetypes.loading import one_line
+from archetypes.models import NotRecorded
 from archetypes.models.servers import model_error, status_of, wait_in_headers
 from archetypes.secrets import scrub
 
@@ -55,14 +56,18 @@ def trouble_in(
 
     A content filter also gives 403. Ending on that would bar every task after the one it flags.
     """
+    if miss := next((error for error in errors if isinstance(error, NotRecorded)), None):
+        return Trouble(str(miss).rstrip("."))
+    if any(choice.recording and choice.recording.offline for choice in models):
+        return None
     is_refused = any(_is_refusal(error) or _has_no_credit(error) for error in errors)
     for choice in dict.fromkeys(models) if is_refused or (errors and keeps_failing) else ():
-        asking = in_thread(partial(choice.load().invoke, "Say OK."))
+        asking = in_thread(partial(choice.live().invoke, "Say OK."))
         failure = asking.exception() if wait([asking], _PATIENCE_SECONDS).done else None
         if isinstance(failure, Exception) and (
             _is_refusal(failure) or _has_no_credit(failure) or keeps_failing
         ):
-            return _trouble(choice.name, failure, str(model_error(choice.load(), failure)))
+            return _trouble(choice.name, failure, str(model_error(choice.live(), failure)))
     who = ", ".join(dict.fromkeys(choice.name for choice in models)) or "The graph's model"
     for error in errors:
         cannot_ask = not models and (keeps_failing or status_of(error) in (401, 402))

@@ -18,7 +18,9 @@ class Rescoring(TypedDict):
 
 
 def respecified(old: Spec, chosen: Spec, question: str, expected: Any) -> dict[str, Any]:
-    kept = {key: value for key, value in old.items() if key not in ("function", "version")}
+    kept = {
+        key: value for key, value in old.items() if key not in ("function", "version", "with_trace")
+    }
     spec = scoring.with_required({"answers": list(expected), **kept, **chosen})
     spec |= {"question": question} if "function" in chosen else {}
     scoring.check(spec)

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
 
 from archetypes.compare.common.results import Turn
 from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.loading import one_line
+from archetypes.models.recording.model import ASKER
 from archetypes.models.thinking import split_thinking
 
 DONE = "###STOP###"
@@ -46,9 +49,13 @@ class SimulatedUser:
         messages: list[BaseMessage] = [SystemMessage(self._prompt), HumanMessage(_GREETING)]
         for turn in dialogue:
             messages += [AIMessage(turn["user"]), HumanMessage(turn["answer"] or "(no reply)")]
+        # By its asker, a recording knows that the second try wants another reply.
+        config = RunnableConfig(
+            callbacks=[self._tally], metadata={ASKER: uuid4().hex, "role": "user"}
+        )
         for _ in range(_TRIES):
             try:
-                reply = self._model.load().invoke(messages, {"callbacks": [self._tally]})
+                reply = self._model.load().invoke(messages, config)
             except Exception as error:
                 raise UserFailed(one_line(error)) from error
             text = split_thinking(reply)[0].text

@@ -94,6 +94,8 @@ def choose(
         if names[-1] == "number" and option.strip()[:1] in tuple("0123456789.,-±"):
             numeric.read_tolerance(option)
             options["tolerance"] = option.strip()
+        elif names[-1] == "judge" and option.strip().lower() == "trace":
+            options["with_trace"] = True
         elif option:
             names[-1] = part
     if names == ["none"] or set(names) <= _FOR_USERS.keys():

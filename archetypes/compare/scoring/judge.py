@@ -1,6 +1,7 @@
 """A model as judge. It sees the question and the reply, and not who gave the reply."""
 
 import json
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -19,7 +20,11 @@ _OF_A_CONVERSATION = (
     " `reply` ends the `conversation`, and `question` is what its user wanted. Hold all of the "
     "agent's replies to the rubric."
 )
-_REPLY_CHARS = 20_000
+_OF_A_TRACE = (
+    " `trace` has the agent's tool calls with their results, in order. Go by it, and not by the "
+    "reply, for what was done. A turn's calls came after its `user` and before its `agent`."
+)
+_REPLY_CHARS, _TRACE_CHARS, _LEAST_CHARS = 20_000, 60_000, 200
 
 
 async def _grade(state: Scratch, run: Run) -> str:
@@ -30,9 +35,12 @@ async def _grade(state: Scratch, run: Run) -> str:
 def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
     if model is None:
         raise ScoringError("this task needs a model as judge, and none was given")
+    with_trace = bool(spec.get("with_trace"))
+    steps = _steps(outcome) if with_trace else []
     case = {
         "question": spec["question"],
-        "conversation": _conversation(outcome),
+        "conversation": _conversation(outcome, steps),
+        "trace": with_trace and not outcome.dialogue and _trace(steps),
         "accepted_answers": spec["answers"],
         "rubric": spec.get("rubric"),
         "reply": hide_keys("\n\n".join(filter(None, [outcome.answer, outcome.report])))[
@@ -41,7 +49,7 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
     }
     given = json.dumps({key: value for key, value in case.items() if value}, ensure_ascii=False)
     # As a graph, the judge gets the engine's constrained decoding, second tries and retries.
-    prompt = _PROMPT + _OF_A_CONVERSATION * bool(outcome.dialogue)
+    prompt = _PROMPT + _OF_A_CONVERSATION * bool(outcome.dialogue) + _OF_A_TRACE * with_trace
     graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(prompt, Verdict)})
     graph.add_node(_grade, to="finish")
     try:
@@ -54,9 +62,33 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
     return Score(float(verdict.ok), f"judged by a model: {verdict.why}")
 
 
-def _conversation(outcome: Outcome) -> list[dict[str, str]]:
+def _conversation(outcome: Outcome, steps: list[Any]) -> list[dict[str, Any]]:
     room = max(2000, _REPLY_CHARS // max(1, len(outcome.dialogue)))
-    return [
-        {"user": hide_keys(turn["user"])[:room], "agent": hide_keys(turn["answer"])[:room]}
-        for turn in outcome.dialogue
-    ]
+    turns, start = [], 0
+    for turn in outcome.dialogue:
+        user, agent = (hide_keys(turn[side])[:room] for side in ("user", "answer"))
+        end = start + turn["steps"] if steps else 0
+        trace = {"trace": _trace(steps[start:end])} if steps else {}
+        turns.append({"user": user, **trace, "agent": agent})
+        start = end
+    return turns
+
+
+def _steps(outcome: Outcome) -> list[Any]:
+    """Each tool call, and None for any other step, which would tell the judge who is playing."""
+    room = max(_LEAST_CHARS, _TRACE_CHARS // (1 + 2 * sum(bool(s["call"]) for s in outcome.steps)))
+
+    def shown(text: str) -> str:
+        text = hide_keys(text)
+        return text if len(text) <= room else f"{text[:room]}… (cut)"
+
+    def entry(step: Any) -> dict[str, str]:
+        arguments = json.dumps(step["call"]["args"], ensure_ascii=False, sort_keys=True)
+        ending = {"result" if step["ok"] else "failed": shown(step["result"] or "")}
+        return {"tool": step["call"]["name"], "args": shown(arguments), **ending}
+
+    return [entry(s) if s["kind"] == "tool" and s["call"] else None for s in outcome.steps]
+
+
+def _trace(steps: list[Any]) -> Any:
+    return list(filter(None, steps)) or "no tool was called"

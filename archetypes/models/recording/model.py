@@ -8,6 +8,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
@@ -25,16 +26,15 @@ from archetypes.concurrency import run_now
 from archetypes.errors import InputError
 from archetypes.models import clients
 from archetypes.models.recording import replies, requests
+from archetypes.models.recording.cover import covering
 from archetypes.models.recording.file import Call, Disk, File, Model
 from archetypes.models.recording.miss import NotRecorded
 from archetypes.models.specs import _is_users_own, resolve
 from archetypes.models.wire.streaming import WATCHER
 from archetypes.secrets import HIDDEN, scrub
 
-# Which repeat of a task is running. Each has replies of its own.
-REPEAT: ContextVar[int] = ContextVar("archetypes_repeat", default=0)
-# In a call's metadata: that its model is recorded; and who asks, if that is no node of a graph.
-RECORDED, ASKER = "archetypes_recorded", "archetypes_asker"
+_REPEAT: ContextVar[int] = ContextVar("archetypes_repeat", default=0)
+ASKER = "archetypes_asker"  # in a call's metadata: who asks, if that is no node of a graph
 _RUN: ContextVar[dict[str, Any]] = ContextVar("archetypes_model_run")
 _OF_STREAMS = ("stream", "stream_usage", "stream_options")
 
@@ -58,8 +58,7 @@ def recorded(
 class Recording:
     def __init__(self, disk: Disk, offline: bool) -> None:
         self.file, self.offline = File(disk), offline
-        self._taken: list[tuple[BaseChatModel, type, dict[str, Any]]] = []
-        self._taking = threading.Lock()
+        self._recorders: dict[Any, _Recorder] = {}
         if offline and not self.file.models:
             raise InputError(f"there is no recording at {disk.name}; first record it, not offline")
 
@@ -68,7 +67,7 @@ class Recording:
     ) -> BaseChatModel:
         """`label` tells apart models that differ only in their server."""
         if isinstance(model, BaseChatModel):
-            return _Recorder(self, model, label).model()
+            return self._twin(model, label)
         if not isinstance(model, str):
             raise InputError(f"recorded needs a chat model or its name, not {type(model).__name__}")
         if _is_users_own(model):
@@ -79,23 +78,27 @@ class Recording:
         if self.offline or (is_embedded and name in known):
             # An object is stored under the name that its provider knows it by.
             entry = known.get(name) or known.get(name.partition(":")[2])
-            return _Recorder(self, _stand_in(entry, model), label, live).model()
-        return _Recorder(self, live(), label).model(name)
+            given = _stand_in(entry, model)
+            return _Recorder(self, given, label, start=live).twin_of(given)
+        given = live()
+        return _Recorder(self, given, label, name=name).twin_of(given)
 
-    def take_over(self, model: BaseChatModel, label: str) -> None:
-        """Records a model that is inside someone's graph, until `give_back`."""
-        with self._taking:
-            if not clients.is_recorded(model):
-                self._taken.append((model, type(model), model.__getstate__()))
-                own = self.of(model.model_copy(), label=label)
-                model.__setstate__(own.__getstate__())
-                object.__setattr__(model, "__class__", type(own))
+    @contextmanager
+    def of_a_run(self, label: str, repeat: int) -> Iterator[None]:
+        """Meanwhile every chat model is recorded, and gets the replies of this repeat."""
+        token = _REPEAT.set(repeat)
+        try:
+            with covering(partial(self._twin, label=label)):
+                yield
+        finally:
+            _REPEAT.reset(token)
 
-    def give_back(self) -> None:
-        while self._taken:
-            model, client, state = self._taken.pop()
-            object.__setattr__(model, "__class__", client)
-            model.__setstate__(state)
+    def _twin(self, model: BaseChatModel, label: str) -> BaseChatModel:
+        """Models that are alike share a recorder, since a node may make one for each call."""
+        settings = requests.as_json(requests.settings_of(model, type(model)))
+        if (key := (type(model), label, settings, *_keys_of(model))) not in self._recorders:
+            self._recorders[key] = _Recorder(self, model, label)
+        return self._recorders[key].twin_of(model)
 
 
 def _stand_in(entry: Model | None, name: str) -> BaseChatModel:
@@ -136,38 +139,36 @@ class _Recorder:
         given: BaseChatModel,
         label: str,
         start: Callable[[], BaseChatModel] | None = None,
+        name: str | None = None,
     ) -> None:
         self._file, self._offline = recording.file, recording.offline
-        self._given, self._client, self._label, self._start = given, type(given), label, start
+        self._client, self._label, self._start = type(given), label, start
         self._class = requests.vendors_class(self._client) or self._client
         self._own_caps = {name: vars(given)[name] for name in clients.CAPS if name in vars(given)}
-        secrets = (each for each in vars(given).values() if isinstance(each, SecretStr))
-        self._keys = [each.get_secret_value() for each in secrets]
+        self._keys = _keys_of(given)
         self._asked: Counter[tuple[Any, str]] = Counter()
         self._first_step: dict[tuple[Any, str], Any] = {}
         self._lock = threading.Lock()
-
-    def model(self, name: str | None = None) -> BaseChatModel:
-        given, client = self._given, self._client
-        if not (self._offline or self._start):
-            self._file.add_model(self._entry(name))
+        if not (self._offline or start):
+            self._file.add_model(self._entry(given, name))
+        client = self._client
         members: dict[str, Any] = {"__module__": client.__module__}
         for method in (_generate, _agenerate, _stream, _astream):
             if getattr(client, method.__name__) is not getattr(BaseChatModel, method.__name__):
                 members[method.__name__] = method
         members["model_config"] = {"defer_build": True}  # nothing is validated by this class
         members["answer_by_recording"] = staticmethod(self.answer)
-        kind = type(client.__name__, (client,), members)
+        self._kind = type(client.__name__, (client,), members)
         for native in ("_stream_chat_model_events", "_astream_chat_model_events"):
-            setattr(kind, native, None)  # these would go round the four methods
+            setattr(self._kind, native, None)  # these would go round the four methods
+
+    def twin_of(self, given: BaseChatModel) -> BaseChatModel:
         callbacks: Any = getattr(given.callbacks, "handlers", given.callbacks) or ()
         # What LangChain's cache answered would never be recorded.
         fields = {"callbacks": [*callbacks, _NoteRun()], "cache": False}
-        marked = {"metadata": (given.metadata or {}) | {RECORDED: True}}
-        return _seen_as(kind, given.model_copy(update=fields | marked))
+        return _seen_as(self._kind, given.model_copy(update=fields))
 
-    def _entry(self, name: str | None) -> Model:
-        given = self._given
+    def _entry(self, given: BaseChatModel, name: str | None) -> Model:
         settings = requests.settings_of(given, self._client)
         names = (settings.get(field) for field in ("model_name", "model", "model_id"))
         traits = {"profile": given.profile, "output_version": given.output_version}
@@ -207,6 +208,7 @@ class _Recorder:
         step = run.get("langgraph_step")
         first_step = self._first_step.setdefault((run.get("thread_id"), call["id"]), step)
         message = replies.message_of(call["reply"], with_new_ids=first_step != step)
+        message.response_metadata["recorded_as"] = call["id"]
         message.response_metadata |= {"replayed": True} if is_replayed else {}
         return message
 
@@ -219,7 +221,7 @@ class _Recorder:
         return [
             f"model: {self._class.__name__}{self._label} {settings}",
             *requests.paragraphs(messages, given | {"extra_body": added}),
-            *([f"repeat: {REPEAT.get() + 1}"] if REPEAT.get() else []),
+            *([f"repeat: {_REPEAT.get() + 1}"] if _REPEAT.get() else []),
         ]
 
     def _found(self, request: list[str], role: str | None) -> Call | None:
@@ -267,6 +269,10 @@ class _Recorder:
             raise
         call["reply"] = replies.stored_reply(result, self._keys)
         return self._file.add_call(call, requests.lines_of(shown))
+
+
+def _keys_of(model: BaseChatModel) -> list[str]:
+    return [each.get_secret_value() for each in vars(model).values() if isinstance(each, SecretStr)]
 
 
 def _seen_as(kind: Any, model: BaseChatModel) -> Any:

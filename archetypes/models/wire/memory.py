@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableBinding
 
 from archetypes.models.clients import is_openai
+from archetypes.models.recording.cover import cover_for
 from archetypes.models.wire.refusals import Feature
 from archetypes.models.wire.request import Composed
 
@@ -32,7 +33,8 @@ class ThreadMemory:
 
 class Server:
     def __init__(self, model: BaseChatModel) -> None:
-        self.model = self._given = model  # kept alive, so that no other model takes its `id`
+        self._given = model  # kept alive, so that no other model takes its `id`
+        self.model = model = cover(model) if (cover := cover_for(model)) else model
         if is_openai(model):
             from archetypes.models.wire.openai_compatible import lenient  # it imports the SDK
 
@@ -89,12 +91,12 @@ class Servers:
     """One record for each model object: middleware may choose another model for any call."""
 
     def __init__(self) -> None:
-        self._by_identity: dict[int, Server] = {}
+        self._by_identity: dict[Hashable, Server] = {}
 
     def of(self, model: BaseChatModel) -> Server:
-        server = self._by_identity.get(id(model))
+        server = self._by_identity.get(key := (id(model), cover_for(model)))
         if server is None:
             if len(self._by_identity) >= _REMEMBERED_MODELS:
                 self._by_identity.clear()
-            server = self._by_identity[id(model)] = Server(model)
+            server = self._by_identity[key] = Server(model)
         return server
