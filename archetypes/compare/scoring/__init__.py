@@ -86,7 +86,8 @@ def choose(
         function.parameters(choice)
         named = {"function": function.name_of(choice), "version": function.version_of(choice)}
         return {"scorer": "function", **named}, choice
-    names, options = [], {}
+    names = []
+    options: dict[str, Any] = {}
     for part in choice.split("+"):
         written, _, option = part.partition(":")
         name = "_".join(written.lower().replace("-", " ").split())

@@ -34,11 +34,11 @@ class ThreadMemory:
 class Server:
     def __init__(self, model: BaseChatModel) -> None:
         self._given = model  # kept alive, so that no other model takes its `id`
-        self.model = model = cover(model) if (cover := cover_for(model)) else model
+        self.model: BaseChatModel = cover(model) if (cover := cover_for(model)) else model
         if is_openai(model):
             from archetypes.models.wire.openai_compatible import lenient  # it imports the SDK
 
-            self.model = lenient(model)
+            self.model = lenient(self.model)
         self.refused: set[Feature] = set()
         self.room: int | None = None  # what last fitted after an overflow: a guess for the next
         self._threads: dict[Hashable, ThreadMemory] = {}
