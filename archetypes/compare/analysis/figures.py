@@ -30,6 +30,7 @@ class Measured(NamedTuple):
     turns: int | None
     user_tokens: int | None
     user_cost: float | None
+    group: str = ""  # its conversation, or else its task
 
     @classmethod
     def of(cls, result: Result) -> "Measured":
@@ -49,6 +50,7 @@ class Measured(NamedTuple):
             len(result["dialogue"]) if "dialogue" in result else None,
             token_count(total(result["user_calls"])) if "user_calls" in result else None,
             result.get("user_cost"),
+            intern(result.get("group", result["task_id"])),
         )
 
 
@@ -63,7 +65,7 @@ def figures(
     must not pay, so what contestants are ranked by, `score_with_errors`, counts it as 0."""
     ran = [run for run in runs if run.status != "error"]
     by_task = scores_by_task(runs, scored_tasks) if ran else {}
-    means = list(task_scores(by_task).values())
+    means = list(by_group(task_scores(by_task), groups_of(runs)).values())
     passing = statistics.pass_k(by_task.values())
     audited = [run.unwanted_writes for run in runs if run.unwanted_writes is not None]
     seconds = [run.seconds for run in ran]
@@ -119,6 +121,18 @@ def task_scores(by_task: Mapping[T, Sequence[float]], k: int | None = None) -> d
     return {
         task: statistics.pass_k([scores])[k] for task, scores in by_task.items() if len(scores) >= k
     }
+
+
+def groups_of(runs: Iterable[Measured]) -> dict[str, str]:
+    return {run.task_id: run.group or run.task_id for run in runs}
+
+
+def by_group(by_task: Mapping[str, float], groups: Mapping[str, str]) -> dict[str, float]:
+    """The mean of each set of tasks that belong together, which is one observation."""
+    found: dict[str, list[float]] = {}
+    for task, value in by_task.items():
+        found.setdefault(groups.get(task, task), []).append(value)
+    return task_scores(found)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.analysis.figures import Measured, T, task_scores
+from archetypes.compare.analysis.figures import Measured, T, by_group, task_scores
 from archetypes.compare.common.results import Result, ResultStore
 from archetypes.compare.common.wording import count, listed, show, spent
 from archetypes.errors import InputError
@@ -52,13 +52,14 @@ class Gate(NamedTuple):
         return cls(fail_under, values, allow_unwanted_writes, max_cost_rise)
 
     def verdict(self, summary: Mapping[str, Any], results: Iterable[Result]) -> dict[str, Any]:
-        """The summary's `gate`. `results` is read twice."""
+        """The summary's `gate`. `results` is read several times."""
         k = summary["recommendation"].get("pass_k")
         failures, changes = _unfinished(summary, results), {}
         if self.fail_under is not None:
             failures += _under(self.fail_under, summary["agents"], k)
         if self.baseline is not None:
-            changes = _changes(self.baseline, _values(results, error_score=0.0), k)
+            groups = {run["task_id"]: run["group"] for run in results if "group" in run}
+            changes = _changes(self.baseline, _values(results, error_score=0.0), groups, k)
             for name, change in changes.items():
                 failures += [_loss(name, change)] if change["worse"] else []
                 failures += _harm(name, change["unwanted_writes"], self.allow_unwanted_writes)
@@ -100,6 +101,8 @@ def _values(results: Iterable[Result], error_score: float | None) -> _Values:
     found: _Values = {}
     for result in results:
         run, task = Measured.of(result), (result["task_id"], result["question"])
+        if "group" in result:  # many turns say only "yes", so it is known by its id alone
+            task = result["task_id"], f"{result['task_id']} {result['question']}"
         has_failed = run.status == "error"
         own = found.setdefault(result["agent"], {measure: {} for measure in _MEASURED})
         score = error_score if has_failed else run.score
@@ -121,14 +124,17 @@ def _paired(old: Mapping[_Task, T], new: Mapping[_Task, T]) -> dict[str, tuple[T
     }
 
 
-def _changes(baseline: _Values, now: _Values, k: int | None) -> dict[str, dict[str, Any]]:
+def _changes(
+    baseline: _Values, now: _Values, groups: Mapping[str, str], k: int | None
+) -> dict[str, dict[str, Any]]:
     """The 5% chance of a false alarm is shared among the contestants."""
     names, changes = [name for name in now if name in baseline], {}
     for name in names:
         old, new = baseline[name], now[name]
         if not (pairs := _paired(task_scores(old["score"], k), task_scores(new["score"], k))):
             continue
-        before, after = zip(*pairs.values(), strict=True)
+        sides = ({task: pair[side] for task, pair in pairs.items()} for side in (0, 1))
+        before, after = (list(by_group(side, groups).values()) for side in sides)
         gap = statistics.differences({"now": after, "before": before}, len(names))["now", "before"]
         changes[name] = {
             "tasks": len(pairs),

@@ -4,7 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.analysis.figures import Measured, scores_by_task, spending, task_scores
+from archetypes.compare.analysis.figures import (
+    Measured,
+    by_group,
+    groups_of,
+    scores_by_task,
+    spending,
+    task_scores,
+)
 
 # The gap in score that is too small to pay for.
 MARGIN = 0.1
@@ -47,10 +54,13 @@ class Standings:
         by_task = {name: scores for name, scores in by_task.items() if scores}
         shared = set.intersection(*map(set, by_task.values())) if by_task else set()
         order = sorted(shared)
+        together = groups_of(run for own in ran.values() for run in own)
         paired = {
-            name: [scores[task] for task in order] for name, scores in by_task.items() if shared
+            name: list(by_group({task: scores[task] for task in order}, together).values())
+            for name, scores in by_task.items()
+            if shared
         }
-        self.tasks = len(shared)
+        self.tasks, self.observations = len(shared), len({together[task] for task in shared})
         self.scores = {name: round(fmean(each), 12) for name, each in paired.items()}
         self.intervals = {name: statistics.interval(each) for name, each in paired.items()}
         self.differences = statistics.differences(paired, groups)
@@ -68,7 +78,8 @@ class Standings:
         self.cheaper: list[str] = []  # clearly, than the current one
         if self.current:
             costs = {name: _costs_by_task(ran[name], self.measure) for name in self.names}
-            self.cheaper = [n for n in fit if _is_cheaper(costs[n], costs[self.current], len(fit))]
+            usual = costs[self.current]
+            self.cheaper = [n for n in fit if _is_cheaper(costs[n], usual, together, len(fit))]
             better = [name for name in fit if self.is_better(name, self.current)]
             safe = [
                 n for n in self.cheaper if self.differences[n, self.current].low >= -self.margin
@@ -113,7 +124,7 @@ class Standings:
                     needed[name] = self._tasks_to_tell(self.differences[rival, name])
             elif name != self.choice and self.differences[name, self.choice].high > self.margin:
                 needed[name] = self._tasks_to_tell(self.differences[name, self.choice])
-        return needed
+        return {name: each * self.tasks / self.observations for name, each in needed.items()}
 
     def would_save(self, name: str) -> bool:
         """It costs less than the choice, and if that is in production, by enough for a switch."""
@@ -137,9 +148,12 @@ def _costs_by_task(runs: Sequence[Measured], measure: str) -> dict[str, float]:
     return task_scores(found)
 
 
-def _is_cheaper(costs: Mapping[str, float], usual: Mapping[str, float], claims: int) -> bool:
+def _is_cheaper(
+    costs: Mapping[str, float], usual: Mapping[str, float], groups: Mapping[str, str], claims: int
+) -> bool:
     tasks = sorted(costs.keys() & usual.keys())
-    return statistics.is_cheaper([costs[t] for t in tasks], [usual[t] for t in tasks], claims)
+    new, old = (list(by_group({t: of[t] for t in tasks}, groups).values()) for of in (costs, usual))
+    return statistics.is_cheaper(new, old, claims)
 
 
 def _spent_on(runs: Sequence[Measured], tasks: Collection[str]) -> dict[str, float | None]:

@@ -44,6 +44,7 @@ class ModelCall(Tokens):
     service_tier: NotRequired[str]
     recorded_as: NotRequired[str]  # its id in a recording
     replayed: NotRequired[bool]  # it is charged to its contestant, but nothing was spent
+    logged: NotRequired[Literal["counted", "estimated"]]  # its tokens, if the reply is a log's
 
 
 class RoleCost(Tokens):
@@ -63,6 +64,19 @@ class Turn(TypedDict):
     reason: str | None
     steps: int
     approvals: int
+
+
+class Agreement(TypedDict):
+    """A run beside its logged turn. Each call is a `tool` and its `args`."""
+
+    has_write: bool  # the logged turn
+    same: bool
+    off_log: bool
+    is_excused: bool  # it asked for what the log lacks before it made any other write
+    extra: list[dict[str, Any]]
+    missing: list[dict[str, Any]]
+    held_back: list[dict[str, Any]]  # of those missing, each with `why`
+    judged: NotRequired[str]  # better, same or worse
 
 
 class Result(TypedDict):
@@ -92,6 +106,8 @@ class Result(TypedDict):
     report: str | None
     end_state: Any
     steps: list[Step]
+    group: NotRequired[str]
+    agreement: NotRequired[Agreement]
     tools_match: NotRequired[float | None]
     path: NotRequired[list[str]]
     tokens_by_model: NotRequired[dict[str, Tokens]]
@@ -127,7 +143,7 @@ def all_calls(result: Result) -> list[ModelCall]:
 
 
 def really_made(calls: Iterable[ModelCall]) -> list[ModelCall]:
-    return [call for call in calls if not call.get("replayed")]
+    return [call for call in calls if not (call.get("replayed") or "logged" in call)]
 
 
 def is_replayed(result: Result) -> bool:

@@ -18,6 +18,8 @@ MAX_TURNS = 1000
 
 # How to score a task, as plain JSON: `scorer`, `answers`, and whatever else that scorer reads.
 Spec = Mapping[str, Any]
+# In OpenAI's chat form.
+Message = dict[str, Any]
 
 
 class ScoringError(RuntimeError):
@@ -55,6 +57,23 @@ class Score:
     exact_match: float | None = None
     f1: float | None = None
     tools_match: float | None = None
+    judged: str | None = None  # beside a logged turn: better, same or worse
+
+
+@dataclass(frozen=True)
+class LoggedTurn:
+    """`messages[start]` is the user's, and the agent's follow it until `end`."""
+
+    conversation: str
+    messages: Sequence[Message]
+    tools: Sequence[dict[str, Any]]
+    start: int
+    end: int
+    reads: frozenset[str]
+
+    @property
+    def own(self) -> Sequence[Message]:
+        return self.messages[self.start + 1 : self.end]
 
 
 @dataclass(frozen=True)
@@ -71,6 +90,8 @@ class Task:
         rules_file: The reflex's rules.
         system_prompt: The task's own, or the form that its scorer reads. It may be empty.
         material: JSON that changes whenever the world does, so that no stale result is reused.
+        history: The messages before it.
+        group: Tasks that share one, as a conversation's turns do, are one observation.
     """
 
     id: str
@@ -85,6 +106,9 @@ class Task:
     scoring: Spec = field(default_factory=lambda: {"scorer": "none", "answers": []})
     turns: tuple[str, ...] = ()
     user: str | None = None
+    history: tuple[Message, ...] = field(default=(), repr=False)
+    group: str | None = None
+    logged: LoggedTurn | None = field(default=None, repr=False)
 
     @property
     def is_conversation(self) -> bool:

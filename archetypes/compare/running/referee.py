@@ -89,6 +89,7 @@ class Referee:
             "archetype": contestant.archetype,
             "model": contestant.model.name if contestant.model else used,
         }
+        named |= {"group": run.task.group} if run.task.group else {}
         return cast(Result, named | attempt), trouble, cut_by
 
     def _graded(self, run: Run, result: Result) -> tuple[Result, Trouble | None]:

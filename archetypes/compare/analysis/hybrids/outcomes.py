@@ -35,7 +35,7 @@ class Collected:
         self.conversations: set[str] = set()
 
     def add(self, result: Result, run: Measured) -> None:
-        if "dialogue" in result:
+        if "dialogue" in result or "group" in result:
             self.conversations.add(run.task_id)
         self.tasks.setdefault(run.task_id, (result["family"], result["question"]))
         # The comparison stops a baseline or a user's graph from outside, which a cascade does not.
