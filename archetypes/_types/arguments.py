@@ -98,7 +98,7 @@ def argument_problems(
     schema = tool.tool_call_schema
     found: list[tuple[list[Any], str]] = []
     if isinstance(schema, dict):
-        errors = validator_for(schema)(schema).iter_errors(arguments)
+        errors = validator_for(schema)(schema).iter_errors(dict.fromkeys(unknown_yet) | arguments)
         found = [(list(error.path), error.message) for error in errors]
     elif issubclass(schema, BaseModel) and tool.args_schema is not None:
         try:

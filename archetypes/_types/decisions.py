@@ -16,6 +16,7 @@ from pydantic import (
 from archetypes._types.arguments import argument_problems, fit_arguments, known_name
 from archetypes._types.json_text import to_json
 from archetypes._types.repairs import decoded, with_fitting_fields
+from archetypes._types.tools import parameters_of
 
 # A server that constrains decoding ends a rambling thought here. A longer one is still accepted.
 Brief = Annotated[str, Field(json_schema_extra={"maxLength": 300})]
@@ -55,6 +56,10 @@ class Action(Decision):
         """The arguments whose value is not known yet."""
         return ()
 
+    def is_partial(self) -> bool:
+        """Whether it may lack arguments that its tool needs."""
+        return False
+
     @model_validator(mode="after")
     def _fits_its_tool(self, info: ValidationInfo) -> Self:
         if not info.context:
@@ -63,8 +68,12 @@ class Action(Decision):
         self.tool = known_name(self.tool, tools)
         if self.tool not in tools:
             raise ValueError(f"there is no tool {self.tool!r}; the tools are {list(tools)}")
-        self.args = fit_arguments(tools[self.tool], self.args, self.placeholders())
-        if problems := argument_problems(tools[self.tool], self.args, self.placeholders()):
+        tool = tools[self.tool]
+        self.args = fit_arguments(tool, self.args, self.placeholders())
+        unknown_yet = [*self.placeholders()]
+        if self.is_partial():
+            unknown_yet += parameters_of(tool)["properties"].keys() - self.args.keys()
+        if problems := argument_problems(tool, self.args, unknown_yet):
             raise ValueError(f"bad arguments for {self.tool}: {'; '.join(problems)}")
         if (self.tool, self.args) in info.context["rejected"]:
             raise ValueError(f"the user rejected {self}; do not propose it again")

@@ -45,6 +45,8 @@ class Question:
         thread: "dialogue" leaves out this turn's calls, and "none" the whole thread, for an
             instruction that quotes them. What middleware changes there changes in the quotes too.
         shape_last: Describes a typed reply after the instruction, not in the system prompt.
+        excerpt: A tool's name and a part of its result, such as one item of a list. It is shown
+            last, as a result. Beside it are only `results`, and no call of an earlier turn.
         fold: Shows ten or more calls to one tool as one call, with a line for each result.
     """
 
@@ -60,6 +62,7 @@ class Question:
     thread: Literal["whole", "dialogue", "none"] = "whole"
     shape_last: bool = False
     fold: bool = False
+    excerpt: tuple[str, str] | None = None
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

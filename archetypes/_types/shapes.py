@@ -66,7 +66,8 @@ def _object(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _call_schema(tool: BaseTool, planned: bool) -> dict[str, Any]:
     arguments = {"additionalProperties": False} | _for_grammar(parameters_of(tool))
-    if planned:  # any argument may be a reference to an earlier step, which is a string
+    if planned:  # any argument may be left for later, or be a reference, which is a string
+        arguments.pop("required", None)
         arguments["properties"] = {
             name: field if field == {"type": "string"} else {"anyOf": [field, {"type": "string"}]}
             for name, field in arguments["properties"].items()

@@ -112,16 +112,19 @@ class Run:
         """Whether the tool is a `read`, a `write` or `irreversible`."""
         return effect_of(self.tools.get(tool))
 
-    def already_made(self, action: Action, *, starts_over: bool = False) -> Step | None:
-        """The step, of any agent, because of which this write would now be refused as a repeat.
+    def already_made(
+        self, actions: Sequence[Action], *, starts_over: bool = False
+    ) -> list[Step | None]:
+        """For each write, the step of any agent because of which it would now be a repeat.
 
-        It may not be `ok`: the call may have been rejected, or have an unknown outcome.
+        It may not be `ok`: the call may have been rejected, or have an unknown outcome. Of equal
+        actions, only as many have a step as were made.
 
         Args:
             starts_over: The job is being begun again, so later changes are no reason to repeat it.
         """
-        earlier = self._repeats.of(Call(id="", name=action.tool, args=action.args), starts_over)
-        return earlier.step if earlier else None
+        calls = [Call(id="", name=action.tool, args=action.args) for action in actions]
+        return [each.step if each else None for each in self._repeats.of_each(calls, starts_over)]
 
     @cached_property
     def _repeats(self) -> Repeats:
@@ -243,11 +246,20 @@ class Run:
             new_step(self._turn.node, "note", thought=thought, plan=plan, problem=problem)
         )
 
-    def call(self, actions: Sequence[Action], thought: str = "") -> list[str]:
-        """Asks for these calls, and returns their ids. Go on to a tools node, for `results`."""
+    def call(
+        self, actions: Sequence[Action], thought: str = "", *, are_new: bool = False
+    ) -> list[str]:
+        """Asks for these calls, and returns their ids. Go on to a tools node, for `results`.
+
+        Args:
+            are_new: You have left out those `already_made`, so none is refused as a repeat, and
+                equal ones all run.
+        """
         calls = [ToolCall(name=a.tool, args=a.args, id=new_call_id()) for a in actions]
         # Kept out of the content, which a chat window would show as the agent's words.
-        self._turn.say(AIMessage("", tool_calls=calls, response_metadata={"thought": thought}))
+        notes: dict[str, Any] = {"thought": thought}
+        notes |= {batch.ARE_NEW: True} if are_new else {}
+        self._turn.say(AIMessage("", tool_calls=calls, response_metadata=notes))
         return [str(call["id"]) for call in calls]
 
     def is_answer(self, reply: AIMessage) -> bool:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
+from archetypes._types.steps import new_call_id
 from archetypes.models.wire.history import turn_start
 
 NO_RESULT = "No result was recorded: this call was interrupted, and may or may not have run."
@@ -49,8 +50,22 @@ def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
 
 def with_only(messages: Sequence[AnyMessage], call_ids: Collection[str]) -> list[AnyMessage]:
     """Leaves out this turn's other calls. Earlier turns' stay: "delete it" needs their ids."""
-    kept, wanted = list(messages[: turn_start(messages)]), set(call_ids)
-    for message in this_turn(messages):
+    start = turn_start(messages)
+    return [*messages[:start], *_only(messages[start:], set(call_ids))]
+
+
+def with_excerpt(
+    messages: Sequence[AnyMessage], call_ids: Collection[str], tool: str, text: str
+) -> list[AnyMessage]:
+    """As a result, so that middleware and the model treat it as they would the whole."""
+    call = ToolCall(name=tool, args={}, id=new_call_id())
+    result = ToolMessage(text, tool_call_id=call["id"], name=tool)
+    return [*_only(messages, set(call_ids)), AIMessage("", tool_calls=[call]), result]
+
+
+def _only(messages: Sequence[AnyMessage], wanted: set[str]) -> list[AnyMessage]:
+    kept: list[AnyMessage] = []
+    for message in messages:
         if message.type == "ai" and message.tool_calls:
             calls = [call for call in message.tool_calls if call["id"] in wanted]
             kept += [AIMessage("", tool_calls=calls, id=message.id)] if calls else []

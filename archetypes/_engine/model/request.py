@@ -28,10 +28,12 @@ def for_middleware(
 ) -> ModelRequest[Any]:
     """`tail` is what the role is told after the thread."""
     setup, is_actor = turn.setup, form == "native"
-    chars = setup.limits.result_chars
-    thread = [for_a_model(m, chars) if m.type == "tool" else m for m in turn.messages]
-    if question.results is not None:
+    chars, thread = setup.limits.result_chars, turn.messages
+    if question.excerpt:
+        thread = history.with_excerpt(thread, question.results or (), *question.excerpt)
+    elif question.results is not None:
         thread = history.with_only(thread, question.results)
+    thread = [for_a_model(m, chars) if m.type == "tool" else m for m in thread]
     if is_actor:
         thread = [_as_it_came(m) if "whole_content" in m.response_metadata else m for m in thread]
     if is_actor and (told := turn.state.get("archetypes_asides", {}).get(role)):

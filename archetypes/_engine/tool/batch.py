@@ -18,6 +18,7 @@ from archetypes._types.steps import Problem, Step, new_step
 from archetypes._types.tools import effect_of, marks_of
 
 WIDEST_WAVE = 256  # LangGraph's own work on a step grows with the square of its tasks
+ARE_NEW = "archetypes_are_new"  # marks a message whose calls the archetype has checked for repeats
 Refusal = tuple[Problem, str]  # and what the model is told
 
 
@@ -65,14 +66,15 @@ def rejected_calls(steps: Sequence[Step]) -> list[tuple[str, dict[str, Any]]]:
 def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Refusal]:
     refusals: dict[str | None, Refusal] = {}
     changes = [call for call in calls if effect_of(turn.tools.get(call["name"])) != "read"]
-    if changes:
+    are_new = (asker := last_ai_message(turn.messages)) and ARE_NEW in asker.response_metadata
+    if changes and not are_new:
         repeats = turn.repeats()
         for call in changes:
             if earlier := repeats.of(call):
                 refusals[call["id"]] = _as_a_repeat(call, earlier, repeats)
             else:
                 repeats.admit(call)
-    rejected = rejected_calls(turn.state["steps"])  # a person may reject a read, too
+    rejected = [] if are_new else rejected_calls(turn.state["steps"])  # a read may be, too
     refusals |= {c["id"]: _REJECTED for c in calls if (c["name"], c["args"]) in rejected}
     allowed = [call["id"] for call in calls if call["id"] not in refusals]
     room = max(0, turn.budget.left("tool_calls"))

@@ -110,6 +110,19 @@ class Repeats:
         later = range(places[-1] + 1, len(self._made))
         return None if any(self._frees(place, last, starts_over) for place in later) else last
 
+    def of_each(self, calls: Sequence[Call], starts_over: bool) -> list[Write | None]:
+        """For calls that are each meant: one earlier write stands for only one of equal calls."""
+        keys = [*map(self._key, calls)]
+        equal = {key: iter(self._places.get(key, ())) for key, n in Counter(keys).items() if n > 1}
+
+        def earlier(call: Call, key: Hashable) -> Write | None:
+            if key not in equal:
+                return self.of(call, starts_over)
+            place = next(equal[key], None)
+            return self._rejected.get(key) if place is None else self._made[place]
+
+        return [*map(earlier, calls, keys)]
+
     def admit(self, call: ToolCall) -> None:
         """Counts a call of the reply in hand as made."""
         tool, made = (

@@ -116,7 +116,7 @@ class Interpreter:
         # An unmarked tool may be a test, which is worth running again after a fix.
         fixes = (i.remark != _MADE_EARLIER for s in this_plan if not s.is_read for i in s.items)
         starts_over = progress.is_retry and (is_known_write or step.is_batch or not any(fixes))
-        earlier = self._run.already_made(call, starts_over=starts_over)
+        [earlier] = self._run.already_made([call], starts_over=starts_over)
         if not (earlier and earlier["call"]) or step.is_batch:
             return earlier
         # A call that one plan has twice is meant twice, as is an unmarked `next_page()`.
