@@ -101,6 +101,15 @@ def add_scoring_flags(parser: argparse.ArgumentParser, scope: str) -> argparse._
         help="score (the default), or pass^k: the share of tasks right in every repeat",
     )
     group.add_argument(
+        "--current",
+        metavar="NAME",
+        help="the contestant in production, which is kept unless there is a reason to switch "
+        "(default: your own graph, if there is just one)",
+    )
+    group.add_argument(
+        "--margin", type=float, metavar="SCORE", help="a loss too small to pay for (default: 0.1)"
+    )
+    group.add_argument(
         "--prices",
         action="append",
         metavar="[MODEL=]IN,OUT",

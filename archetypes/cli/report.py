@@ -6,7 +6,10 @@ from typing import Any
 from archetypes.cli import compare, options
 from archetypes.cli.terminal import keeping_stdout_for_json, print_json
 
-_SETTINGS = ("tasks", "scorer", "allow_scorers", "prices", "rank_by", "fail_under", "baseline")
+_SETTINGS = (
+    *("tasks", "scorer", "allow_scorers", "prices"),
+    *("rank_by", "current", "margin", "fail_under", "baseline"),
+)
 
 
 def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:

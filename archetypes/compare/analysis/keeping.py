@@ -17,7 +17,7 @@ def current_of(settings: Mapping[str, Any]) -> str | None:
 
 def saving(costs: Mapping[str, float], current: str | None, choice: str | None) -> float | None:
     """For each 1,000 runs. It is below 0 if the choice costs more."""
-    if current not in costs or choice not in costs:
+    if current is None or choice is None or not costs.keys() >= {current, choice}:
         return None
     return RUNS * (costs[current] - costs[choice])
 

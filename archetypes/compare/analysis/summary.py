@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from archetypes.compare.analysis.figures import Measured, by_judge, figures
 from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
 from archetypes.compare.analysis.hybrids.outcomes import Collected
+from archetypes.compare.analysis.keeping import current_of
 from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.replays import Replays
 from archetypes.compare.analysis.roles import RoleTotals
@@ -82,7 +83,8 @@ def analyze(
             by_agent[agent]["roles"] = means
     k = repeats if settings.get("rank_by") == "pass^k" else None
     done = sum(map(len, runs.values()))
-    advise = partial(recommend, scored_tasks=scored, pass_k=k, is_finished=done >= planned)
+    terms: dict[str, Any] = {"current": current_of(settings), "margin": settings.get("margin")}
+    advise = partial(recommend, scored_tasks=scored, pass_k=k, is_finished=done >= planned, **terms)
     overall = advise(runs)
     by_family = {name: advise(each, groups=len(families)) for name, each in families.items()}
     caveats = _error_caveats(by_agent) + _baseline_caveats(by_agent, settings)

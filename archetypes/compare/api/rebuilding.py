@@ -20,7 +20,7 @@ from archetypes.compare.common.results import (
     Result,
     ResultStore,
 )
-from archetypes.compare.common.settings import checked
+from archetypes.compare.common.settings import KEPT, check_current, checked
 from archetypes.compare.common.states import as_stored
 from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Task
 from archetypes.compare.fingerprints import digests
@@ -44,6 +44,8 @@ def rebuild(
     prices: Any = None,
     allow_scorers: Any = None,
     rank_by: str | None = None,
+    current: str | None = None,
+    margin: float | None = None,
     fail_under: float | None = None,
     baseline: str | os.PathLike[str] | None = None,
 ) -> Comparison:
@@ -59,21 +61,24 @@ def rebuild(
         prices: Replaces the prices that the comparison was given.
         allow_scorers: The functions that the file of `tasks` may name.
         rank_by: "score" or "pass^k". The folder keeps it.
+        current: The contestant in production. The folder keeps it.
+        margin: The loss in score that is too small to pay for. The folder keeps it.
         fail_under: As in `compare`, the lowest score that passes.
         baseline: As in `compare`, the folder that no contestant may be clearly worse than.
     """
     store = ResultStore(Path(folder).expanduser())
     store.record()  # before the lock, which would make the folder
     gating = {"rank_by": rank_by, "fail_under": fail_under, "baseline": baseline}
-    given = checked({"prices": prices, "allow_scorers": allow_scorers, **gating})
+    terms = {"current": current, "margin": margin}
+    given = checked({"prices": prices, "allow_scorers": allow_scorers, **gating, **terms})
     with store.locked():
         record, rows = store.record(), store.scoring()
         settings, own, allowed = record["settings"], {}, given.allow_scorers
         gate = Gate.of(given.fail_under, given.baseline, list(record["graphs"]), store.folder)
         if given.rank_by == "pass^k" and not any(result["repeat"] for result in store.rows()):
             raise InputError("--rank-by pass^k needs a comparison that was run with --repeats")
-        if given.rank_by:
-            settings["rank_by"] = given.rank_by
+        check_current(given.current, record["graphs"])
+        settings |= given.model_dump(include=set(KEPT), exclude_none=True)
         if whole := settings_file.read(tasks):
             tasks, scorer = whole.get("tasks"), scorer or whole.get("scorer")
             allowed = [*allowed, *whole.get("allow_scorers", ())]

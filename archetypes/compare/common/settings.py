@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -32,6 +32,8 @@ MAX_MEMBERS = 20
 HYBRIDS = ("cascade", "route")
 # Each names the data behind some tools.
 DATA = ("docs", "logs", "files", "tracker", "ledger", "mcp")
+# A folder keeps these until a command names others.
+KEPT = ("rank_by", "current", "margin")
 _AMOUNT = re.compile(r"\$?\s*(\d+\.?\d*|\.\d+)\s*([km]?)\s*(tokens|usd|)", re.IGNORECASE)
 
 
@@ -252,6 +254,8 @@ class Settings(_Strict):
     judge_base_url: str | None = None
     prices: Annotated[dict[str, _Price], BeforeValidator(_prices)] = {}
     rank_by: Annotated[Literal["score", "pass^k"], BeforeValidator(_rank_by)] | None = None
+    current: str | None = None
+    margin: float | None = Field(None, ge=0, lt=1)
     fail_under: float | None = Field(None, ge=0, le=1)
     baseline: Place | None = None
     allow_unwanted_writes: int = Field(0, ge=0)
@@ -267,6 +271,14 @@ class Settings(_Strict):
     @property
     def price_table(self) -> dict[str, dict[str, float]]:
         return {model: price.model_dump(exclude_none=True) for model, price in self.prices.items()}
+
+
+def check_current(name: str | None, contestants: Collection[str]) -> None:
+    if name is not None and name not in contestants:
+        choices = ", ".join(get_close_matches(name, contestants) or list(contestants)[:20])
+        raise InputError(
+            f"--current: no contestant is called {name[:200]!r}; choose from {choices}"
+        )
 
 
 def checked(values: Mapping[str, Any], source: str | None = None) -> Settings:

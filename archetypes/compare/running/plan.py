@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from archetypes.compare.common import redaction
 from archetypes.compare.common.results import Result
-from archetypes.compare.common.settings import DATA, Settings, checked
+from archetypes.compare.common.settings import DATA, KEPT, Settings, check_current, checked
 from archetypes.compare.common.tasks import Task
 from archetypes.compare.contestants import recipes
 from archetypes.compare.fingerprints import digests
@@ -41,6 +41,7 @@ class Plan:
         _check_use_of_tools(every, settings)
         self.arena = arena = Arena(settings)
         self.contestants = arena.contestants
+        check_current(settings.current, self.contestants)
         self.parts = [part for each in self.contestants.values() for part in each.parts]
         self.models = [model for each in self.contestants.values() for model in each.models]
 
@@ -95,8 +96,11 @@ class Plan:
         if not self.settings.prices and (prices := record.get("settings", {}).get("prices")):
             kept = checked({"prices": prices}).prices
             self.settings = self.settings.model_copy(update={"prices": kept})
-        if not self.settings.rank_by and record.get("settings", {}).get("rank_by") == "pass^k":
-            self.settings = self.settings.model_copy(update={"rank_by": "pass^k"})
+        terms = {name: record.get("settings", {}).get(name) for name in KEPT}
+        if terms["current"] not in self.contestants:
+            terms["current"] = None
+        left_out = {name: terms[name] for name in KEPT if getattr(self.settings, name) is None}
+        self.settings = self.settings.model_copy(update=left_out)
         if self.settings.scorer is None and (rescoring := record.get("rescoring")):
             self.rescoring = rescoring
             self._every = {id: with_scorer(task, rescoring) for id, task in self._every.items()}
@@ -191,7 +195,7 @@ class Plan:
             "judge": self.judge and self.judge.name,
             "user_model": self.user and self.user.name,
             "max_turns": self.user and given.max_turns,
-            "rank_by": given.rank_by,
+            **{name: getattr(given, name) for name in KEPT},
             "prices": given.price_table,
             "budget": given.budget and given.budget._asdict(),
             "concurrency": given.concurrency,
