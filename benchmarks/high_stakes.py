@@ -34,6 +34,7 @@ def main() -> None:
             agents=names,
             model=args.model,
             base_url=args.base_url,
+            limits={"seconds": 3600},  # so that a slow machine gets the same scores
             out=args.out / f"seed-{seed}",
         )
         seen = Counter((run["agent"], run["explanation"]) for run in done.results())
