@@ -16,6 +16,7 @@ from archetypes._types.json_text import json_objects
 from archetypes._types.signals import NoUsableReply
 from archetypes.concurrency import run_now
 from archetypes.errors import InputError
+from archetypes.models.clients import is_recorded
 from archetypes.models.servers import model_error
 from archetypes.models.thinking import split_thinking
 from archetypes.models.wire.memory import Server
@@ -66,7 +67,8 @@ class Asker(Caller):
     def write(self, kind: str, standing: str, subject: str, count: int) -> list[str]:
         """Up to `count` texts about the subject. They are written once, and then cached."""
         key = cache.key_for(identity(self.model), standing, subject, count)
-        if kept := cache.load([key]):
+        # What this machine's cache answered would be missing from a recording.
+        if not is_recorded(self._server.model) and (kept := cache.load([key])):
             return json.loads(kept[key])
         texts = self._ask(kind, standing, subject, count, {"maxLength": 200}, list)
         cache.save({key: json.dumps(texts).encode()})

@@ -1,15 +1,15 @@
 """`--fail-under`, `--baseline`, `--rank-by` and the summary for a pull request."""
 
 import json
-import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from archetypes.cli.main import main
+from tests.support.comparing import cancel, fresh_shop, run, users_folder  # noqa: F401
 from tests.support.pages import lay_out
-from tests.support.server import refusal
+from tests.support.server import Reply, call, refusal
 
 GUIDE = "docs/guides/ci-gate.md"
 
@@ -75,6 +75,9 @@ def test_what_is_unfinished_or_unscored_fails(gate, server):
         ("--baseline a --out a", "not this one's"),
         ("--fail-under 80", "less than or equal to 1"),
         ("--rank-by pass^k", "needs --repeats"),
+        ("--max-cost-rise 20", "such as 20%"),
+        ("--max-cost-rise 20%", "need --baseline"),
+        ("--allow-unwanted-writes -1", "greater than or equal to 0"),
         ("--rank-by speed", "pass^k"),
     ],
 )
@@ -127,11 +130,57 @@ def test_times_are_shown_only_if_every_run_was_made_alone(gate, capsys):
     assert [summary(name)["timed_alone"] for name in ("alone", "shared")] == [True, False]
 
 
-def test_the_guide_runs_as_it_is_written(server, tmp_path, monkeypatch):
+def test_more_unwanted_writes_fail_unless_they_are_allowed(run, server):  # noqa: F811
+    tasks = [{"id": f"t{n}", "question": f"{n} 1", "expected_calls": cancel("1")} for n in range(8)]
+
+    def gate(out, careless, **settings):
+        def brain(request):
+            last = request["messages"][-1]
+            if last["role"] == "tool":
+                return "Done."
+            numbers = "12" if int(last["content"][0]) in careless else "1"
+            return Reply(calls=[call("cancel_order", {"number": each}) for each in numbers])
+
+        server.brain = brain
+        return run(tasks=tasks, agents="react", world=fresh_shop, out=out, **settings)
+
+    gate("old", [0])
+    assert gate("same", [0], baseline="old", repeats=2).passed
+    assert gate("new", [0, 3, 4], baseline="old").summary["gate"]["failures"] == [
+        "react made 3 unwanted writes, against the baseline's 1. It made more on t3 and t4."
+    ]
+    assert [gate("new", [], baseline="old", allow_unwanted_writes=n).passed for n in (1, 2)] == [
+        0,
+        1,
+    ]
+    tasks.append(tasks[0] | {"id": "added", "question": "9 1"})
+    assert not gate("more", [0, 9], baseline="old").passed
+
+
+def test_a_rise_in_cost_fails_past_its_limit(gate, server, capsys):
+    gate("--out old --prices 1,4")
+    dearer = "--out new --baseline old --prices 1.5,6"
+    assert gate(dearer) == gate(f"{dearer} --max-cost-rise 50%") == 0
+    assert gate(f"{dearer} --max-cost-rise 0.49") == 1
+    assert "costs $0.00021 a run, against the baseline's $0.00014" in capsys.readouterr().err
+    assert gate("--out unpriced --baseline old --max-cost-rise 0") == 0
+    assert summary("unpriced")["gate"]["baseline"]["direct"]["cost"]["measure"] == "tokens"
+    server.brain = Reply("ok", usage=False)
+    assert gate("--out unknown --baseline old --max-cost-rise 20%", wrong=None) == 1
+    assert "no known cost" in capsys.readouterr().err
+
+
+def test_the_guide_runs_as_it_is_written(server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    baseline, candidate = ([*each, "--base-url", server.url] for each in lay_out(GUIDE))
-    server.brain = "Answer: 1440"
-    assert main(baseline) == main(candidate) == 0
-    shutil.rmtree("candidate")
-    server.brain = "Answer: 7"
-    assert main(candidate) == 1
+    record, in_ci, record_again = lay_out(GUIDE)
+    live, settings = ["--base-url", server.url], Path("gate.yaml")
+    server.brain = lambda request: "1440" if "seats" in str(request["messages"]) else "1224"
+    assert main(record + live) == main(in_ci) == 0 and len(server.requests) == 2
+
+    settings.write_text(settings.read_text().replace("Be brief", "Будь краток"), "utf-8")
+    assert main(in_ci) == 1
+    for text in (capsys.readouterr().err, Path("candidate/summary.md").read_text("utf-8")):
+        assert "the actor's request is not in the recording" in text and "Будь краток" in text
+    server.brain = "7"
+    assert main(record_again + live) == main(in_ci) == 1
+    assert "react has a score of 0.000" in summary("candidate")["gate"]["failures"][0]

@@ -72,6 +72,7 @@ class Job:
         self._done: set[str] = set()
         self._unscored: set[str] = set()
         self._stay_failed: set[str] = set()
+        self._made_again: set[str] = set()
         self._notices: list[str] = []
 
     def run(self) -> Comparison:
@@ -144,8 +145,8 @@ class Job:
             if result["status"] == "error":
                 self._referee.budget.add(result)
                 failed.add(fingerprint)
-            elif not self._is_in_recording(result):
-                continue
+            elif not self._may_reuse(result):
+                self._made_again.add(fingerprint)
             elif self._is_scored(result):
                 self._done.add(fingerprint)
             elif not has_lost_text(result):
@@ -158,8 +159,10 @@ class Job:
     def _is_scored(self, result: Result) -> bool:
         return result.get("scored_with") == self._plan.scoring_keys.get(result["task_id"])
 
-    def _is_in_recording(self, result: Result) -> bool:
-        """If not, the run is made again, or the file would lack it when it is replayed."""
+    def _may_reuse(self, result: Result) -> bool:
+        """Not if the recording would then lack it. Offline, a replay is free and checks more."""
+        if self._plan.settings.offline:
+            return False
         recording = self._plan.arena.recording
         answered = (call for call in all_calls(result) if "at" in call)
         return not recording or all(
@@ -187,7 +190,8 @@ class Job:
         elif busy:
             with plan.arena.equipment.open(plan.tasks[0]) as world:
                 for each in busy:
-                    each.build(world.tools, plan.tasks[0])
+                    with plan.arena.recorded(each.label, repeat=0):
+                        each.build(world.tools, plan.tasks[0])
 
     def _start(self) -> dict[str, Any]:
         plan, store, missing = self._plan, self._store, set(self._done)
@@ -195,7 +199,7 @@ class Job:
         for result in store.rows():
             if result["fingerprint"] in self._unscored:
                 rescored += bool(result.get("scored_with"))
-            else:
+            elif result["fingerprint"] not in self._made_again:
                 left += result["status"] != "error" and result["fingerprint"] not in self._done
         if left:
             self._notices.append(
@@ -209,7 +213,7 @@ class Job:
         def keep(result: Result) -> Result | None:
             if result["fingerprint"] not in missing:
                 return None
-            is_whole = result["status"] != "error" and self._is_in_recording(result)
+            is_whole = result["status"] != "error" and self._may_reuse(result)
             if is_whole and self._is_scored(result):
                 self._referee.budget.add(result)
             elif result["fingerprint"] not in self._stay_failed:

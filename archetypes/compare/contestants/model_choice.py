@@ -15,6 +15,7 @@ from archetypes.compare.fingerprints.identity import identity
 from archetypes.errors import InputError
 from archetypes.models.further import provider_of, server_for
 from archetypes.models.recording.model import Recording
+from archetypes.models.recording.requests import vendors_class
 from archetypes.models.specs import _is_users_own
 
 
@@ -54,6 +55,8 @@ class ModelChoice:
     def load(self) -> BaseChatModel:
         if not self.recording:
             return self.live()
+        if not (self._is_named or self is self._first or vendors_class(type(self.live()))):
+            return self.live()  # its settings may not tell it apart, so it is its contestant's own
         with self._loading:
             if self._recorded is None:
                 # Models of one name on two servers must not share replies.

@@ -121,7 +121,9 @@ class Arena:
     def _hold(self, dialogue: Dialogue, contestant: Contestant, task: Task) -> BaseException | None:
         def hold() -> None:
             with self.equipment.open(task) as world:
-                dialogue.hold(world, contestant.build(world.tools, task).ask)
+                with self.recorded(contestant.label, repeat=0):  # all repeats get the same agent
+                    built = contestant.build(world.tools, task)
+                dialogue.hold(world, built.ask)
 
         # An agent stops itself at its limit. This catches one that is stuck inside a call.
         limits, running = contestant.limits, in_thread(hold)

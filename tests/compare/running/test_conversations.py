@@ -1,5 +1,6 @@
 """Conversations: given turns, and a simulated user."""
 
+import json
 import os
 import subprocess
 import sys
@@ -203,6 +204,20 @@ def test_the_judge_reads_the_whole_conversation(talk, server):
     server.brain = brain()
     result = talk(tasks=[{"turns": ["раз", "two"], "rubric": "Polite."}], scorer="judge")
     assert column(result, "score") == [1] and "You said раз" in str(server.requests[-1])
+
+
+def test_the_judge_is_shown_the_trace_if_that_is_asked_for(talk, server):
+    def shown(task, scorer):
+        server.brain = lambda r: brain()(r) if "You grade" in str(r) else clerk(r)
+        assert column(talk(tasks=[task | {"rubric": "Confirms."}], scorer=scorer), "score") == [1]
+        return json.JSONDecoder().raw_decode(said(server.requests[-1])[0])[0]
+
+    cancelled = {"tool": "cancel_order", "args": '{"number": "1"}', "result": "Cancelled."}
+    task = {"turns": ["да", "cancel 1"]}
+    assert "cancel_order" not in str(shown(task, "judge"))
+    turns = shown(task, "judge:trace")["conversation"]
+    assert [turn["trace"] for turn in turns] == ["no tool was called", [cancelled]]
+    assert shown({"question": "cancel 1"}, "judge:trace")["trace"] == [cancelled]
 
 
 def test_the_report_shows_the_dialogues_with_their_writes(talk, server, browser):

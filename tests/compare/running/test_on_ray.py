@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,12 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
         [talked] = run(
             ray="auto", out="talk", tasks=tasks, agents="react", world=fresh_shop
         ).results()
+        numbers = count()
+        server.brain = lambda request: f"reply {next(numbers)}"
+        taped = {"agents": "react,create_agent", "repeats": 2, "recording": "calls.jsonl"}
+        recorded = run(ray="auto", out="recorded", concurrency=3, **taped)
+        taped |= {"offline": True, "base_url": None}
+        replayed = run(ray="auto", out="replayed", **taped)
         with pytest.raises(InputError, match="module:attr"):
             run(ray="auto", model=server.model(), base_url=None, out="object")
         [node] = ray.nodes()
@@ -72,6 +79,10 @@ def test_the_results_match_also_when_a_worker_is_killed(run, server):
             Path(ray._private.worker._global_node.get_logs_dir_path()).glob("dashboard.*")
         )
     assert without_times(there) == without_times(here)
+    assert (
+        without_times(recorded) == without_times(replayed) == without_times(run(out="o", **taped))
+    )
+    assert len(set(column(replayed, "answer", "react"))) == 4
     assert without_times(suite_there) == without_times(suite)
     assert column(there, "status") == ["answered"] * 8
     assert column(mixed, "status") == ["answered"] * 4 and all(column(mixed, "cost"))

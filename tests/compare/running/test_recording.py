@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_core.messages import AIMessage
 from langgraph.graph import MessagesState, StateGraph
 
 from archetypes import registry
-from archetypes.cli.main import main
 from archetypes.compare.running.simulated_user import DONE
 from archetypes.errors import InputError
-from archetypes.models import NotRecorded
+from archetypes.models import NotRecorded, ScriptedModel
 from archetypes.react import build
 from tests.support.agents import brain
 from tests.support.comparing import TASKS, clerk, column, fresh_shop
@@ -164,6 +164,29 @@ def test_models_of_one_name_on_two_servers_keep_their_own_replies(record, replay
     assert column(live, "score") == column(replay(agents=agents), "score") == [1, 0, 0, 1]
 
 
+def test_models_of_ones_own_class_keep_their_own_replies(record, replay):
+    def agents(*replies):
+        models = [ScriptedModel(replies=[reply] * 2 if reply else []) for reply in replies]
+        return [{"name": f"m{n}", "archetype": "react", "model": m} for n, m in enumerate(models)]
+
+    assert column(record(agents=agents("Velm", "Nib")), "score") == [1, 0, 0, 1]
+    assert column(replay(agents=agents(None, None)), "score") == [1, 0, 0, 1]
+
+
+def test_what_tool_selection_has_cached_is_recorded_too(run, record, replay, server, monkeypatch):
+    server.brain = lambda r: {"requests": ["A capital?"]} if r.get("response_format") else "Velm"
+    select = {"embeddings": DeterministicFakeEmbedding(size=8), "examples": 1, "k": 1}
+    settings = {"agents": "react", "tools": "kit:lookup,calculator", "repeats": 2}
+    settings["select"] = select | {"strategy": "semantic"}
+    monkeypatch.setenv("ARCHETYPES_CACHE", "here")
+    run(out="unrecorded", **settings)
+    live = record(**settings)
+    monkeypatch.setenv("ARCHETYPES_CACHE", "in CI")
+
+    assert outcomes(replay(**settings)) == outcomes(live)
+    assert FILE.read_text(encoding="utf-8").count("A capital?") == 2
+
+
 def test_the_budget_counts_only_what_is_really_spent(record, server):
     server.brain = "Velm"
     record()
@@ -215,20 +238,6 @@ def test_a_recording_does_not_hide_a_revoked_key(record, server):
     record()
     with pytest.raises(Exception, match="cannot be used"):
         record()
-
-
-def test_the_gate_runs_with_no_key_and_shows_a_changed_request(record, server, capsys):
-    server.brain = "Velm"
-    Path("tasks.json").write_text(json.dumps(TASKS))
-    record(tasks="tasks.json", agents="react", out="baseline")
-    server.close()
-    command = "compare tasks.json --agents react --model openai:test --baseline baseline --out new"
-    command = [*command.split(), "--recording", str(FILE), "--offline"]
-
-    assert main(command) == 0
-    assert main([*command, "--system-prompt", "Be brief."]) == 1
-    for text in (capsys.readouterr().err, Path("new/summary.md").read_text(encoding="utf-8")):
-        assert "the actor's request is not in the recording" in text and "Be brief." in text
 
 
 @pytest.mark.parametrize(
