@@ -7,10 +7,13 @@ that need it. When no more follow-ups are needed, it gives the final answer.
     ask ──follow-ups──▶ look up ──results──▶ ground ──none are needed──▶ synthesize
                            ▲───more follow-ups───┘
 
-The intermediate answers are the chain, which the result has, so that the answer can be audited.
-Code checks each against the passage quoted for it, or works out its formula. One model call both
-reads a hop and asks the next, so a question of three hops costs four.
+The intermediate answers are the chain of facts, which the result has, so that the answer can be
+audited. Code finds each fact's quote in a tool's result, or works out its formula. One model call
+both reads a hop and asks the next, so a question of three hops costs four. A later turn goes on
+from the same facts.
 """
+
+from __future__ import annotations
 
 from typing import Any, Self, Unpack
 
@@ -35,41 +38,15 @@ from archetypes.parts.evidence.chain import Chain
 __all__ = ["build"]
 
 
-class State(Scratch):
-    chain: Chain = Chain()
-    asked: int = 0
-    rereads: bool = False  # whether the asker wants the long results back
-    was_corrected: bool = False
-    answer: str = ""
-
-    def partial_answer(self) -> str:
-        return "; ".join(
-            f"{k.question} {', '.join(k.values)}" for k in self.chain.links if k.stands
-        )
-
-    def outputs(self) -> dict[str, Any]:
-        return {"chain": [link.model_dump() for link in self.chain.links]}
-
-
 async def ask(state: State, run: Run, *, max_follow_ups: int, request: str = "") -> str:
     """Are follow-up questions needed here? The asker writes down what it has read, and says."""
     chain = state.chain
     left_out = [] if state.rereads else chain.long_results_quoted(run.steps)
-    shown = [s["call"]["id"] for s in run.steps if s["call"] and s["call"]["id"] not in left_out]
-    notes = [
-        CHAIN.format(chain=chain) if chain.links else "",
-        LEFT_OUT if left_out else "",
-        request,
-    ]
-    instruction = "\n".join(filter(None, notes))
-    move: Move = await run.ask("asker", instruction, results=shown if left_out else None)
+    move = await _next_move(run, chain, left_out, request)
+    facts = chain.check_and_add(move.facts, run, left_out)
 
-    new = chain.add_facts(move.facts, run, left_out)
-    for link in new:
-        run.note(f'{link}: "{link.passage}"' if link.passage else str(link))
     if not move.follow_ups:
-        is_miscalculated = any(link.formula and link.support == "unsupported" for link in new)
-        if is_miscalculated and not state.was_corrected:
+        if any(fact.is_miscalculated for fact in facts) and not state.was_corrected:
             state.was_corrected = True  # its answer is dropped, and it is shown the right value
         else:
             state.answer = move.answer.strip()
@@ -95,12 +72,38 @@ async def ground(state: State, run: Run, *, max_follow_ups: int) -> str:
 
 
 async def synthesize(state: State, run: Run, *, max_follow_ups: int) -> str:
-    """Has the asker compose the final answer from the chain, if none came with its last facts."""
+    """So the final answer is: what came with the last facts, or else is composed from them now."""
     if not state.answer:
         return await ask(state, run, max_follow_ups=max_follow_ups, request=COMPOSE)
     reason = state.chain.why_unanswered(run)
-    state.chain.add_other_figures(state.answer, run)
+    state.chain.trace_to_facts(state.answer, run)
     return run.end(state.answer, "unanswered" if reason else "answered", reason)
+
+
+async def _next_move(run: Run, chain: Chain, left_out: list[str], request: str) -> Move:
+    """The asker sees the thread without the results that are left out, and then the chain."""
+    calls = [step["call"]["id"] for step in run.steps if step["call"]]
+    shown = [call for call in calls if call not in left_out] if left_out else None
+    notes = [CHAIN.format(chain=chain) if str(chain) else "", LEFT_OUT if left_out else "", request]
+    return await run.ask("asker", "\n".join(filter(None, notes)), results=shown)
+
+
+class State(Scratch):
+    chain: Chain = Chain()
+    asked: int = 0  # follow-ups, in this turn
+    rereads: bool = False  # whether the asker wants the long results back
+    was_corrected: bool = False
+    answer: str = ""
+
+    def next_turn(self) -> Self:
+        return type(self)(chain=self.chain.for_next_turn())
+
+    def partial_answer(self) -> str:
+        facts = (link for link in self.chain.links if link.stands)
+        return "; ".join(f"{fact.question} {', '.join(fact.values)}" for fact in facts)
+
+    def outputs(self) -> dict[str, Any]:
+        return {"chain": [link.model_dump() for link in self.chain.behind_the_answer()]}
 
 
 class FollowUp(Decision):
@@ -139,13 +142,16 @@ class Move(Decision):
 ASKER = """\
 Work by asking yourself follow-up questions. Each comes with the tool call that answers it, or \
 that makes a change the user wants. Ask together all that do not need each other's answers.
-When results come, add to `facts` what you will need from them, even for later. A fact has its \
-follow-up's id, or else the next free one. Its answer is a value or a list, as the result writes \
-it, or null if not found. Its quote is the result's exact text, with … for a gap. What you work \
-out is a fact with `derived_from` and no quote. If it is a number, code checks its `formula`: \
-arithmetic on the figures of facts, such as 3 * 1.5 million, or 2024-03-15 - 2024-03-01 for days. \
-What the user or your instructions say needs no fact, and nor does a change that you made.
-Give `answer` with the last facts, or at once to greet, ask the user something or decline."""
+When results come, add to `facts` what you will need from them. A fact has its follow-up's id, or \
+else the next free one. Its answer is one bare value or a list, as the result writes it, or null \
+if not found. Its quote is a few of the result's exact words that hold it, with … for a gap.
+What you work out is a fact with `derived_from` and no quote. A number or a date needs no tool: \
+code checks its `formula` on the figures of facts, such as 3 * 1.5 million, \
+2024-03-15 - 2024-03-01 or 2024-03-01 + 30.
+Build on the facts that you have, and do not state them again. What the user or your instructions \
+say needs no fact, and nor does a change that you made.
+Give `answer` with the last facts, or at once to greet, ask the user something or decline. Each \
+figure in it needs a fact."""
 CHAIN = "Your follow-ups and facts so far, which the user does not see:\n{chain}"
 LEFT_OUT = (
     "Long results that you have quoted are left out. A follow-up with a null lookup shows them."

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from archetypes.kit import Call, Run, Step, is_marked, to_json
 from archetypes.parts.evidence.figures import Figures, stated_in, with_plain_figures
-from archetypes.parts.evidence.formulas import evaluate
-from archetypes.parts.evidence.quotes import contains
+from archetypes.parts.evidence.formulas import evaluate, unknown_among
+from archetypes.parts.evidence.quotes import Quotable, contains
 from archetypes.parts.evidence.results import (
     Result,
     call_text,
@@ -25,12 +25,16 @@ Support = Literal[
 Verdict = tuple[Support, str | None]
 # A shorter result costs less to send again than to ask for again.
 LONG_RESULT_CHARS = 4000
+# So many of the latest facts outlast their turn. Older ones go in batches, which saves storage.
+FACTS_KEPT = 50
+_NO_FACT = "Which figures of the answer are in no fact?"
 
 
 class Link(BaseModel):
     """A question, its answer, and what that rests on."""
 
     id: int
+    turn: int = 1
     question: str
     answer: str | list[str] | None = None
     support: Support = "open"
@@ -50,6 +54,10 @@ class Link(BaseModel):
         return self.support not in ("unsupported", "not found", "open")
 
     @property
+    def is_miscalculated(self) -> bool:
+        return bool(self.formula) and self.support == "unsupported"
+
+    @property
     def values(self) -> list[str]:
         return [self.answer] if isinstance(self.answer, str) else self.answer or []
 
@@ -63,16 +71,32 @@ class Link(BaseModel):
 
 
 class Chain(BaseModel):
-    """A link's id is its place here, from 1."""
+    """Ids count on through the thread, so a link may rest on those of earlier turns."""
 
-    links: list[Link] = []
+    links: list[Link] = []  # this turn's
     waiting: dict[str, int] = {}  # the link that each of the latest calls is for
+    earlier: list[Link] = []
+    recalled: list[int] = []  # the earlier links that this turn has used
+    turn: int = 1
+    first_id: int = 1
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.links))
+        return "\n".join(map(str, [*self.earlier, *self.links]))
+
+    def for_next_turn(self) -> "Chain":
+        facts = [k for k in [*self.earlier, *self.links] if k.stands and k.question != _NO_FACT]
+        kept = facts[-FACTS_KEPT:] if len(facts) > 2 * FACTS_KEPT else facts
+        earlier = self._with_their_grounds(link.id for link in kept)
+        return Chain(earlier=earlier, turn=self.turn + 1, first_id=self.first_id + len(self.links))
+
+    def behind_the_answer(self) -> list[Link]:
+        """This turn's links, after the earlier ones that it has built on."""
+        return self._with_their_grounds([*self.recalled, *(link.id for link in self.links)])
 
     def add(self, question: str) -> Link:
-        self.links.append(Link(id=len(self.links) + 1, question=question))
+        self.links.append(
+            Link(id=self.first_id + len(self.links), turn=self.turn, question=question)
+        )
         return self.links[-1]
 
     def add_lookups(self, run: Run) -> None:
@@ -80,18 +104,22 @@ class Chain(BaseModel):
         made = calls_made(run)
         for call_id, number in self.waiting.items():
             if (step := made.get(call_id)) and (call := step["call"]):
-                link, text = self.links[number - 1], step["result"] or ""
+                link, text = self.links[number - self.first_id], step["result"] or ""
                 link.call, link.source = call, call_text(call)
                 is_nothing = not step["ok"] or (text and is_empty(text))  # an image has no text
                 if is_nothing and run.effect(call["name"]) == "read":
                     link.support = "not found"
 
-    def add_facts(self, facts: Sequence[Any], run: Run, left_out: Sequence[str]) -> list[Link]:
-        """Checks and files each of the asker's facts. A checked one is never written over."""
+    def check_and_add(self, facts: Sequence[Any], run: Run, left_out: Sequence[str]) -> list[Link]:
+        """Files and traces each of the asker's facts. A checked one is never written over."""
         results = results_seen(run, left_out) if facts else []
         filed: dict[int, Link] = {}
         moved: dict[int, int] = {}  # from the model's id to ours
         for fact in facts:
+            if again := self._earlier_link_for(fact):
+                self.recalled.append(again.id)
+                moved[fact.id] = again.id
+                continue
             link = self._link_for(fact)
             is_known = link and link.is_checked and link.answer == fact.answer
             if not link or (not is_known and (link.is_checked or link.id in filed)):
@@ -103,16 +131,23 @@ class Chain(BaseModel):
                 link.derived_from = [moved.get(number, number) for number in fact.derived_from]
                 link.support, link.why = self._check(link, fact, results, run)
                 filed[link.id] = link
+                run.note(f'{link}: "{link.passage}"' if link.passage else str(link))
             if fact.id is not None:
                 moved[fact.id] = link.id
         return list(filed.values())
 
-    def add_other_figures(self, answer: str, run: Run) -> None:
-        """Adds a last link, with the answer's figures that neither a fact nor the user gave."""
-        held = [text for k in self.links for text in [*k.values, k.passage or ""]]
-        known = Figures("\n".join([*held, *said_by_user(run)]))
-        if self.links and (figures := known.lacking(stated_in(answer))):
-            link = self.add("Which figures of the answer are in no fact?")
+    def trace_to_facts(self, answer: str, run: Run) -> None:
+        """Recalls the earlier facts that it repeats. Its figures in no fact get a last link."""
+        links, words = self.behind_the_answer(), Quotable(answer)
+        figures = _figures_in(links, said_by_user(run)).lacking(stated_in(answer))
+        values = {value for link in links for value in link.values}
+        for link in reversed(self.earlier):
+            others = _figures_in([link]).lacking(figures) if figures else []
+            if others != figures or any(words.find(v) for v in link.values if v not in values):
+                self.recalled.append(link.id)
+                figures, values = others, values | {*link.values}
+        if figures and (self.links or self.earlier):
+            link = self.add(_NO_FACT)
             link.answer, link.support = [figure.text for figure in figures], "unchecked"
             run.note(str(link))
 
@@ -123,7 +158,7 @@ class Chain(BaseModel):
         return [call["id"] for call in long if call and call["id"] in quoted]
 
     def why_unanswered(self, run: Run) -> str | None:
-        confirmed = [link.answer for link in self.links if link.is_checked]
+        confirmed = [link.answer for link in [*self.earlier, *self.links] if link.is_checked]
         for link in self.links:
             if link.support == "unsupported" and link.answer not in confirmed:
                 return f"fact {link.id} of the chain is unsupported: {link.why}"
@@ -133,9 +168,24 @@ class Chain(BaseModel):
         found_nothing = self.links and all(link.support == "not found" for link in self.links)
         return "no lookup gave evidence" if found_nothing and not acted else None
 
+    def _with_their_grounds(self, ids: Iterable[int]) -> list[Link]:
+        every = {link.id: link for link in [*self.earlier, *self.links]}
+        wanted, found = list(ids), set()
+        while wanted:
+            if (number := wanted.pop()) in every and number not in found:
+                found.add(number)
+                wanted += every[number].derived_from
+        return [link for link in every.values() if link.id in found]
+
+    def _earlier_link_for(self, fact: Any) -> Link | None:
+        """The one that a fact only states again."""
+        same = (k for k in self.earlier if (k.id, k.answer) == (fact.id, fact.answer))
+        return next((link for link in same if link.is_checked), None)
+
     def _link_for(self, fact: Any) -> Link | None:
-        if fact.id is not None:
-            return self.links[fact.id - 1] if 1 <= fact.id <= len(self.links) else None
+        """An id of an earlier turn is set aside: the model has begun to count anew."""
+        if fact.id is not None and not 0 < fact.id < self.first_id:
+            return next((link for link in self.links if link.id == fact.id), None)
         if fact.question:
             return next((k for k in reversed(self.links) if k.question == fact.question), None)
         unanswered = (link for link in self.links if link.support == "open")
@@ -146,7 +196,7 @@ class Chain(BaseModel):
         if link.answer is None:
             return "not found", None
         own = [result for result in results if result.call == link.call]
-        others = [other for other in self.links if other is not link]
+        others = [other for other in [*self.earlier, *self.links] if other is not link]
         quoted = _find_passage(link, fact, [*own, *results])
         result = quoted or next(iter(own), None)
         link.formula = link.formula or (result.formula if result else None)
@@ -201,7 +251,7 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
     if not link.formula:
         return "unchecked", "it was worked out with no formula"
     try:
-        worked = evaluate(link.formula, _figures_of(named or others, said_by_user(run)))
+        worked = evaluate(link.formula, _figures_of([*named, *reversed(others)], said_by_user(run)))
     except ToolException as error:
         return "unchecked", f"its formula has no value. {error}"
     stated = Figures("\n".join(link.values)).all
@@ -210,10 +260,19 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
         return "unsupported" if is_wrong else "unchecked", f"its formula gives {worked.text}"
     if worked.unknown or not worked.inputs:
         return "unchecked", f"{', '.join(worked.unknown) or link.formula} is in no checked fact"
-    used = (k for k in others if _figures_of([k]).lacking(worked.inputs) != worked.inputs)
-    link.derived_from = link.derived_from or [other.id for other in used]
+    # Each input leads to a link: one that the model named, or else the latest that has it.
+    inputs = unknown_among(worked.inputs, _figures_of(named, said_by_user(run)))
+    for other in reversed(others):
+        if inputs and (rest := unknown_among(inputs, _figures_of([other]))) != inputs:
+            link.derived_from, inputs = sorted([*link.derived_from, other.id]), rest
     return "derived", None
 
 
 def _figures_of(links: Iterable[Link], given: Iterable[str] = ()) -> Figures:
+    """Those that a formula may use."""
     return Figures("\n".join([*(v for k in links if k.is_checked for v in k.values), *given]))
+
+
+def _figures_in(links: Iterable[Link], given: Iterable[str] = ()) -> Figures:
+    """Those that an answer may state."""
+    return Figures("\n".join([*(t for k in links for t in [*k.values, k.passage or ""]), *given]))

@@ -45,7 +45,7 @@ def evaluate(formula: str, known: Figures) -> Worked:
         if not isinstance(part.value, Decimal):
             if not isinstance(part.value, date):
                 raise ToolException(f"{part.text} is no number, and not one certain date.")
-            if any(figure.value == part.value for figure in known.all):
+            if _meant_by(part, known):
                 inputs.append(part)
             else:
                 unknown.append(part.text)
@@ -66,9 +66,15 @@ def evaluate(formula: str, known: Figures) -> Worked:
     return Worked(work_out(source), inputs, unknown, is_in_percent)
 
 
+def unknown_among(inputs: list[Figure], known: Figures) -> list[Figure]:
+    return [figure for figure in inputs if not _meant_by(figure, known)]
+
+
 def _meant_by(written: Figure, known: Figures) -> Figure | None:
     """A date gives its year, but not its day or month: those would pass for any small number."""
-    dates = (figure.value for figure in known.all if isinstance(figure.value, date))
+    dates = [figure.value for figure in known.all if isinstance(figure.value, date)]
+    if isinstance(written.value, date):
+        return written if written.value in dates else None
     is_of_a_date = any(written.value in (each.day, each.month) for each in dates)
     stands_alone = any(written.meanings & figure.meanings for figure in known.all)
     if stands_alone or not (is_of_a_date or known.lacking([written])):
