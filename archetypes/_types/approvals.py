@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+# In a run's `configurable`, this is `approve_writes` for an agent that is built already.
+APPROVES = "__archetypes_approves"
 QUESTION = (
     "This call had started when the run was cut short, and may have taken effect. Run it again?"
 )

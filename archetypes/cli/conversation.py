@@ -16,6 +16,10 @@ from archetypes.cli.trace_view import TraceView
 from archetypes.errors import InputError
 
 _CHOICES = "Run it? [y]es, [n]o or [e]dit: "
+_AT_A_BREAKPOINT = {
+    "status": "stopped",
+    "reason": "it is at a breakpoint; in `chat`, Enter goes on",
+}
 
 
 class Conversation:
@@ -28,9 +32,13 @@ class Conversation:
         view: TraceView,
         runner: asyncio.Runner,
         on_token: Callable[[str], None] | None = None,
+        *,
+        yes: bool = False,
     ) -> None:
+        self._yes = yes
         self._agent, self._view, self._runner, self._on_token = agent, view, runner, on_token
-        self._config: Any = {"configurable": {"thread_id": thread, "stream_steps": True}}
+        own = (agent.config or {}).get("configurable", {})
+        self._config: Any = {"configurable": {**own, "thread_id": thread, "stream_steps": True}}
 
     def stored(self) -> StateSnapshot:
         return self._runner.run(self._agent.aget_state(self._config))
@@ -43,8 +51,9 @@ class Conversation:
                 self._runner.run(self._advance(given))
             stored = self.stored()
             if not stored.interrupts:
-                return stored.values
-            given = Command(resume={pause.id: _answer(pause.value) for pause in stored.interrupts})
+                return stored.values | (_AT_A_BREAKPOINT if stored.next else {})
+            answers = {pause.id: _answer(pause.value, self._yes) for pause in stored.interrupts}
+            given = Command(resume=answers)
 
     async def _advance(self, given: Any) -> None:
         modes: Any = ["custom", "values", *(["messages"] if self._on_token else [])]
@@ -60,33 +69,38 @@ class Conversation:
                 self._on_token(event[0].text)
 
 
-def _answer(asked: Any) -> Any:
+def _answer(asked: Any, yes: bool) -> Any:
     if isinstance(asked, dict) and "action_requests" in asked:
-        return {"decisions": [_decide(action) for action in asked["action_requests"]]}
+        rules = asked.get("review_configs", ())
+        fixed = {rule["action_name"] for rule in rules if "edit" not in rule["allowed_decisions"]}
+        actions = asked["action_requests"]
+        return {"decisions": [_decide(each, yes, each["name"] not in fixed) for each in actions]}
     if not sys.stdin.isatty():  # a tool of the user's has called `interrupt`
         raise InputError(f"a tool asks {asked!r}, and there is no terminal to answer on")
     return _ask(f"{printable(str(asked))} ")
 
 
-def _decide(action: dict[str, Any]) -> dict[str, Any]:
+def _decide(action: dict[str, Any], yes: bool, may_edit: bool) -> dict[str, Any]:
     """The whole call is shown, however long: it is what the user agrees to."""
     call = printable(f"{action['name']} {json.dumps(action['args'], ensure_ascii=False)}")
     if action.get("description") == IN_HAND:
         raise InputError(f"{call} is in hand in another run of this thread; resume it later")
     # Asked even with --yes, which allows a write but not the risk of making it twice.
     in_doubt = action.get("description") == CUT_SHORT
+    if yes and not in_doubt:
+        return {"type": "approve"}
     if not sys.stdin.isatty():
         hint = "it may have run already" if in_doubt else "--yes allows it"
         print(f"Declined {call}: there is no terminal to ask on, and {hint}.", file=sys.stderr)
         return {"type": "reject"}
     print(call, *[CUT_SHORT] * in_doubt, sep="\n", file=sys.stderr)
     while True:
-        choice = _ask("[y]es or [n]o: " if in_doubt else _CHOICES).strip().lower()
+        choice = _ask(_CHOICES if may_edit else "Run it? [y]es or [n]o: ").strip().lower()
         if choice in ("y", "yes"):
             return {"type": "approve"}
         if choice in ("", "n", "no"):
             return {"type": "reject"}
-        if choice in ("e", "edit") and not in_doubt and (args := _edited_arguments()) is not None:
+        if choice in ("e", "edit") and may_edit and (args := _edited_arguments()) is not None:
             return {"type": "edit", "edited_action": {"name": action["name"], "args": args}}
 
 

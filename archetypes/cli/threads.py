@@ -1,7 +1,8 @@
-"""Where `chat` keeps its threads and its tools' store: a SQLite file, or PostgreSQL."""
+"""Where saved threads and the tools' store are kept: a SQLite file, or PostgreSQL."""
 
+import asyncio
 import sqlite3
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,13 @@ from archetypes.secrets import scrub
 Storage = tuple[BaseCheckpointSaver[Any], BaseStore]
 
 
-async def open_threads(place: str | None, cleanup: AsyncExitStack) -> Storage:
+def open_threads(place: str | None, runner: asyncio.Runner, cleanup: ExitStack) -> Storage:
+    database = AsyncExitStack()
+    cleanup.callback(lambda: runner.run(database.aclose()))
+    return runner.run(_storage_at(place, database))
+
+
+async def _storage_at(place: str | None, cleanup: AsyncExitStack) -> Storage:
     if place and place.startswith(("postgres://", "postgresql://")):
         return await _postgres(place, cleanup)
     if place is not None and (not place or "://" in place):

@@ -54,10 +54,9 @@ class TraceView:
     def show_earlier(self, speaker: str, text: str) -> None:
         self._field(speaker, _shortened(text), "dim")
 
-    def show_reply(self, state: dict[str, Any]) -> None:
+    def show_reply(self, outcome: dict[str, Any]) -> None:
         """The end of a turn in a chat, without an answer that has streamed already."""
         self.end_line()
-        outcome = outcome_of(state)
         is_shown = outcome["answer"].strip() == self._streamed.strip()
         self._streamed = ""
         self.show_outcome(outcome | {"answer": None} if is_shown else outcome)
@@ -120,7 +119,9 @@ class TraceView:
 def outcome_of(state: dict[str, Any]) -> dict[str, Any]:
     return {
         "answer": str(state["messages"][-1].text),
-        **{key: state.get(key) for key in ("status", "reason", "report", "usage", "steps")},
+        **{
+            key: state.get(key) for key in ("status", "reason", "report", "chain", "usage", "steps")
+        },
     }
 
 

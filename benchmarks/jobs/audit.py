@@ -17,7 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from archetypes.parts.evidence.figures import Figures, stated_in
 from benchmarks.jobs.job import Build, Job, Outcome
 from shared_tools.calculator import calculator
-from shared_tools.documents import document_search
+from shared_tools.documents import document_tools
 
 SITES = ("Harwick", "Osterby", "Lunden Quay", "Marlpit", "Tessin Road", "Velde", "Corran")
 SUPPLIERS = ("Norda Kälte", "Nordal Service", "Brun & Söhne", "Brunner Technik", "Termoservis")
@@ -158,11 +158,11 @@ def play(build: Build, seed: int) -> Outcome:
     sites = zip(random.sample(SITES, 4), suppliers, strict=True)
     cases = [make_case(random, site, supplier, former) for site, supplier in sites]
     papers = dict(sorted(paper for case in cases for paper in case.papers.items()))
-    search = document_search(
+    documents = document_tools(
         {"id": name, "title": text.partition("\n")[0], "text": text.partition("\n")[2]}
         for name, text in papers.items()
     )
-    agent = build([search, calculator], system_prompt=PROMPT, checkpointer=InMemorySaver())
+    agent = build([*documents, calculator], system_prompt=PROMPT, checkpointer=InMemorySaver())
     thread: Any = {"configurable": {"thread_id": "audit"}}
     turns = [agent.invoke({"messages": [said]}, thread) for said in (cases[0].question, FOLLOW_UP)]
     return Outcome(turns, score(cases[0], turns))
@@ -183,4 +183,4 @@ def score(case: Case, turns: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-JOB = Job("self_ask", play, seed=1)
+JOB = Job("self_ask", play, seed=2)

@@ -10,6 +10,7 @@ from langgraph.types import Command
 
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
+from archetypes.parts.evidence.chain import FACTS_KEPT
 from archetypes.self_ask import ASKER, build
 from shared_tools.calculator import calculator
 from tests.support.agents import action, ask, make_tool, sync_and_async, thread
@@ -28,6 +29,7 @@ PAGES = {
     "account": json.dumps(ACCOUNT),
     "bridge": "It cost 12 million euros. It has 4 lanes and 9 piers. Opened 2024-03-05.",
     "rent": "The rent is 2,825 a month, from 2024-03-01 to 2024-10-31.",
+    "bill": "It is due on 03/04/2024.",
     "twins": "[app#101] Log: The disk is full.\n\n[app#202] Log: The disk is full.",
     "long": "The harbour is deep. " * 300 + "The mayor is Ida Brun. The port opened in 1901.",
 }
@@ -421,3 +423,90 @@ def test_too_many_follow_ups_stop_with_the_facts_so_far():
     out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), max_follow_ups=1)
     assert (out["status"], len(out["chain"])) == ("stopped", 1)
     assert out["messages"][-1].text.endswith("About ship? Темур")
+
+
+TERM = [
+    RENT,
+    {"id": 1, "question": "From?", "answer": "2024-03-01", "quote": "from 2024-03-01"},
+    {"id": 1, "question": "To?", "answer": "2024-10-31", "quote": "to 2024-10-31"},
+    {"id": 4, "question": "Days?", "answer": 244, "formula": "2024-10-31 - 2024-03-01"},
+]
+
+
+def after_the_rent(*replies, said=("And then?",)):
+    first = asks("rent"), answers("2,825 a month, for 244 days.", *TERM)
+    agent, model = agent_with(*first, *replies, checkpointer=InMemorySaver())
+    outs = [agent.invoke({"messages": [text]}, thread()) for text in ("The rent?", *said)]
+    return outs[-1], model
+
+
+def links_of(out):
+    return [(k["id"], k["turn"], k["support"], k["derived_from"]) for k in out["chain"]]
+
+
+def test_a_later_turn_builds_on_earlier_facts_and_its_chain_leads_to_their_quotes():
+    end = {"id": 5, "question": "Ещё раз?", "answer": "2 июля 2025", "formula": "2024-10-31 + 244"}
+    out, model = after_the_rent(
+        {"answer": "You are welcome."}, answers("2 июля 2025", end), said=["Thanks", "Продлить?"]
+    )
+    assert '4. Days? "244" (derived' in model.requests[-1][-1].text
+    assert (out["status"], out["usage"]["tool_calls"]) == ("answered", 0)
+    assert links_of(out) == [
+        (2, 1, "quoted", []),
+        (3, 1, "quoted", []),
+        (4, 1, "derived", [2, 3]),
+        (5, 3, "derived", [3, 4]),
+    ]
+    assert out["chain"][0]["passage"] == PAGES["rent"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "links"),
+    [
+        (answers("Hello."), []),
+        (answers("It was 2825."), [(1, 1, "quoted", [])]),
+        (answers("As I said.", RENT), [(1, 1, "quoted", [])]),
+        (answers("It was 2,285."), [(5, 2, "unchecked", [])]),
+    ],
+)
+def test_an_answer_from_earlier_facts_has_those_that_it_repeats(reply, links):
+    assert links_of(after_the_rent(reply)[0]) == links
+
+
+def test_a_model_that_counts_from_one_again_does_not_change_an_earlier_fact():
+    out, _ = after_the_rent(asks("ship"), answers("Темур", CAPTAIN))
+    assert [(k["id"], k["question"], k["support"]) for k in out["chain"]] == [
+        (5, "About ship?", "quoted")
+    ]
+
+
+def test_a_fact_with_no_support_is_neither_built_on_nor_held_against_a_later_turn():
+    guess = RENT | {"answer": "3,000", "quote": "It is 3,000"}
+    double = {"id": 2, "question": "Twice?", "answer": "6,000", "formula": "3000 + 3000"}
+    replies = asks("rent"), answers("3,000", guess), answers("6,000", double)
+    agent, _ = agent_with(*replies, checkpointer=InMemorySaver())
+    outs = [ask(agent, config=thread()) for _ in range(2)]
+    assert [out["status"] for out in outs] == ["unanswered", "answered"]
+    assert links_of(outs[1]) == [(2, 2, "unchecked", [])]
+
+
+def test_a_long_thread_keeps_only_its_latest_facts():
+    many = [RENT | {"id": None, "question": f"Rent {n}?"} for n in range(2 * FACTS_KEPT + 1)]
+    _, model = after_the_rent(answers("Done.", *many), answers("Yes."), said=["More?", "Sure?"])
+    shown = model.requests[-1][-1].text.splitlines()[1:]
+    assert (len(shown), many[-1]["question"] in shown[-1]) == (FACTS_KEPT, True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "formula", "supports"),
+    [
+        ("03/04/2024", "03/04/2024 + 1", ["quoted", "unchecked"]),
+        ("03/04/2024", "2024-04-03 + 1", ["quoted", "unchecked"]),
+        ("2024-04-03", "2024-04-03 + 1", ["unsupported", "unchecked"]),
+    ],
+)
+def test_a_date_with_two_readings_is_never_vouched_for_as_one(answer, formula, supports):
+    due = {"id": 1, "answer": answer, "quote": "due on 03/04/2024"}
+    late = {"id": 2, "question": "Late from?", "answer": "2024-04-04", "formula": formula}
+    out, _ = run(asks("bill"), answers("2024-04-04", due, late))
+    assert [link["support"] for link in out["chain"]] == supports

@@ -1,3 +1,6 @@
+import io
+import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +19,12 @@ research = ScriptedModel(replies=[
     dict(subtopics=[]),
     dict(report="# Zorn\\n\\nIt is Velm [atlas.pdf#page=2].", answer="Velm"),
     dict(ok=True),
+])
+found = dict(id=1, answer="Velm", quote="{FACT}")
+audit = ScriptedModel(replies=[
+    dict(follow_ups=[dict(question="Which <b>city</b>?", lookup=query)]),
+    dict(facts=[found], answer="Velm"),
+    dict(answer="Да, Velm."),
 ])
 chat = ScriptedModel(replies=["Привет!"])
 """
@@ -58,3 +67,38 @@ def test_a_run_that_fails_leaves_no_new_file_and_an_old_one_as_it_was():
     Path("old.md").write_text("Kept.")
     assert [run("react", "never:loaded", out) for out in ("old.md", "new.md")] == [2, 2]
     assert (Path("old.md").read_text(), Path("new.md").exists()) == ("Kept.", False)
+
+
+def test_the_chain_is_in_the_json_and_the_file_also_on_a_later_turn(capsys):
+    flags = ["--docs", "papers", "--model", "script.py:audit", "--thread", "t", "--db", "t.db"]
+    for question in ("Which city?", "Точно?"):
+        assert main(["run", "self_ask", question, *flags, "--json", "--out", "audit.md"]) == 0
+        [link] = json.loads(capsys.readouterr().out)["chain"]
+        assert (link["turn"], link["source"], FACT in link["passage"]) == (
+            1,
+            "atlas.pdf#page=2",
+            True,
+        )
+
+    saved = Path("audit.md").read_text("utf-8")
+    assert saved.startswith("Да, Velm.\n\n## Chain of facts")
+    assert f"- Support: quoted\n- Passage: {link['passage']}\n- Source: atlas.pdf#page=2\n" in saved
+    assert "<b>" not in saved.replace("\\<", "")
+
+
+def test_a_chat_keeps_its_report_when_a_later_turn_has_none(monkeypatch):
+    Path("writer.py").write_text(
+        "from archetypes.kit import AgentGraph, Scratch\n"
+        "class Notes(Scratch):\n"
+        "    report: str = ''\n"
+        "    def outputs(self): return {'report': self.report}\n"
+        "def write(state, run):\n"
+        "    state.report = run.question * run.question.startswith('#')\n"
+        "    return run.end('Done.')\n"
+        "graph = AgentGraph('writer', None, [], {}, state=Notes)\n"
+        "graph.add_node(write, to='finish')\n"
+        "agent = graph.compile()\n"
+    )
+    monkeypatch.setattr(sys, "stdin", io.StringIO("Hello\n# First\n# Second\nThanks\n"))
+    assert main(["chat", "writer.py:agent", "--db", "t.db", "--out", "report.md"]) == 0
+    assert Path("report.md").read_text() == "# Second\n"

@@ -20,6 +20,7 @@ from archetypes._engine.thread.pauses import Pauses
 from archetypes._engine.turn.invocation import INVOCATION, Invocation
 from archetypes._engine.turn.updates import Updates
 from archetypes._engine.turn.writes import Repeats, Write, in_words, made_by_others, writes_in
+from archetypes._types.approvals import APPROVES
 from archetypes._types.signals import Stop
 from archetypes._types.steps import (
     Mismatch,
@@ -53,7 +54,8 @@ class Turn(Updates):
         self.invocation: Invocation = config["configurable"][INVOCATION]
         self.budget, self._outer = self.invocation.budget, self.invocation.outer
         super().__init__(state, channels, self.budget.lock)
-        self.approves: bool = setup.approve_writes or bool(self._outer and self._outer.approves)
+        is_asked_to = config["configurable"].get(APPROVES) or (self._outer and self._outer.approves)
+        self.approves: bool = setup.approve_writes or bool(is_asked_to)
         self.abandoned = False
         self.outgoing: AIMessage | None = None  # what this node has added to the thread
         self.unreviewed: list[AIMessage] = []  # replies that `after_model` has yet to see

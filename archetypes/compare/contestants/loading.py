@@ -53,7 +53,7 @@ def takes(build: Callable[..., Any]) -> dict[str, str]:
     names = {each.name: each.name for each in parameters if each.name in _BY_NAME}
     for thing, each in zip(_BY_POSITION, parameters, strict=False):
         is_required = each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
-        if is_required and each.name not in _BY_NAME:
+        if is_required and each.name not in (*_BY_NAME, *_MEMORY):
             names.setdefault(thing, each.name)
     if any(each.kind is each.VAR_KEYWORD for each in parameters):
         names["system_prompt"] = "system_prompt"

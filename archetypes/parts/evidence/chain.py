@@ -1,6 +1,7 @@
 """Self-ask's chain of facts, and the check of each one against what the tools gave."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any, Literal
 
 from langchain_core.tools import ToolException
@@ -84,7 +85,8 @@ class Chain(BaseModel):
         return "\n".join(map(str, [*self.earlier, *self.links]))
 
     def for_next_turn(self) -> "Chain":
-        facts = [k for k in [*self.earlier, *self.links] if k.stands and k.question != _NO_FACT]
+        settled = (k for k in self.links if k.stands or k.support == "not found")
+        facts = [*self.earlier, *(link for link in settled if link.question != _NO_FACT)]
         kept = facts[-FACTS_KEPT:] if len(facts) > 2 * FACTS_KEPT else facts
         earlier = self._with_their_grounds(link.id for link in kept)
         return Chain(earlier=earlier, turn=self.turn + 1, first_id=self.first_id + len(self.links))
@@ -141,8 +143,9 @@ class Chain(BaseModel):
         links, words = self.behind_the_answer(), Quotable(answer)
         figures = _figures_in(links, said_by_user(run)).lacking(stated_in(answer))
         values = {value for link in links for value in link.values}
-        for link in reversed(self.earlier):
-            others = _figures_in([link]).lacking(figures) if figures else []
+        # First the facts that state a figure, and then those that only have it in their passage.
+        for figures_of, link in product([_figures_of, _figures_in], reversed(self.earlier)):
+            others = figures_of([link]).lacking(figures) if figures else []
             if others != figures or any(words.find(v) for v in link.values if v not in values):
                 self.recalled.append(link.id)
                 figures, values = others, values | {*link.values}
