@@ -92,8 +92,8 @@ _BUNDLED = (
     Entry(
         "self_ask",
         "archetypes.self_ask:build",
-        summary="Answers through follow-up questions, and returns its chain of facts.",
-        strengths=("each fact has its quote or a checked formula", "later turns build on them"),
+        summary="Answers through follow-up questions, and returns each fact with its passage.",
+        strengths=("a chain of facts with sources", "long results are not sent again"),
         weaknesses=("more tokens than ReAct when results are short",),
         best_for=("answers that must be audited",),
     ),
