@@ -28,7 +28,7 @@ THEIR_MEMBERS = {
     for each in (ChatOpenAI, StructuredTool, ToolNode([]), Pregel, InMemorySaver, AIMessage)
     for name in dir(each)
     if re.match(r"_[a-z]", name)
-}
+} - {"_generate", "_agenerate", "_identifying_params"}  # LangChain documents these for subclasses
 THEIR_KEYS = re.compile(r"__(pregel|resume|can_jump)\w+|checkpoint_map|lc_source|send_stream")
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from archetypes.compare.analysis import statistics
-from archetypes.compare.common.results import Result, token_count, total
+from archetypes.compare.common.results import Result, is_replayed, token_count, total
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Measured(NamedTuple):
     tool_calls: int | None
     tokens: int | None
     cost: float | None
-    seconds: float
+    seconds: float | None  # a replay's are no latency
     unwanted_writes: int | None
     turns: int | None
     user_tokens: int | None
@@ -45,7 +45,7 @@ class Measured(NamedTuple):
             usage["tool_calls"] if usage else None,
             token_count(usage),
             result.get("cost"),
-            result["seconds"],
+            None if is_replayed(result) else result["seconds"],
             result.get("unwanted_writes"),
             len(result["dialogue"]) if "dialogue" in result else None,
             token_count(total(result["user_calls"])) if "user_calls" in result else None,
@@ -68,8 +68,9 @@ def figures(
     means = list(by_group(task_scores(by_task), groups_of(runs)).values())
     passing = statistics.pass_k(by_task.values())
     audited = [run.unwanted_writes for run in runs if run.unwanted_writes is not None]
-    seconds = [run.seconds for run in ran]
-    median, p95 = np.percentile(seconds, [50, 95]).tolist() if ran else (None, None)
+    seconds = [run.seconds for run in ran if run.seconds is not None]
+    is_timed = ran and len(seconds) == len(ran)
+    median, p95 = np.percentile(seconds, [50, 95]).tolist() if is_timed else (None, None)
     return {
         "runs": len(runs),
         "errors": len(runs) - len(ran),

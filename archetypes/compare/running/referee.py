@@ -71,8 +71,6 @@ class Referee:
             spend = partial(self.budget.spend, run.fingerprint)
             attempt = self._plan.arena.attempt(run.task, run.agent, run.repeat, before_call, spend)
         trouble, contestant = attempt.pop("trouble", None), self._plan.contestants[run.agent]
-        if trouble and self._plan.settings.offline:
-            trouble = trouble._replace(cause=f"{run.agent}, on task {run.task.id}: {trouble.cause}")
         cut_by = _OVER_BUDGET if was_cut else None
         if (failure := attempt.pop("user_failure", None)) and not was_cut:
             cut_by = f"the simulated user failed: {failure}"
@@ -90,14 +88,21 @@ class Referee:
             "model": contestant.model.name if contestant.model else used,
         }
         named |= {"group": run.task.group} if run.task.group else {}
-        return cast(Result, named | attempt), trouble, cut_by
+        return cast(Result, named | attempt), self._placed(trouble, run), cut_by
 
     def _graded(self, run: Run, result: Result) -> tuple[Result, Trouble | None]:
         judge, tally = self._plan.judge, Tally()
         with self._plan.arena.recorded("the scorer", run.repeat):
             result = graded(result, run.task, self._plan.scoring_keys[run.task.id], judge, tally)
         is_unjudged = judge and not result["scored_with"]
-        return result, trouble_in(tally.errors, [judge]) if judge and is_unjudged else None
+        trouble = trouble_in(tally.errors, [judge]) if judge and is_unjudged else None
+        return result, self._placed(trouble, run)
+
+    def _placed(self, trouble: Trouble | None, run: Run) -> Trouble | None:
+        """Offline, trouble is a miss, which is this run's and no provider's."""
+        if trouble and self._plan.settings.offline:
+            return trouble._replace(cause=f"{run.agent}, on task {run.task.id}: {trouble.cause}")
+        return trouble
 
     def _finished(self, result: Result) -> Result:
         return hidden(priced(result, self.prices), self._plan.secrets)

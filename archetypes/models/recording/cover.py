@@ -37,7 +37,7 @@ def cover_for(model: BaseChatModel) -> Cover | None:
 def _wrap_methods() -> None:
     def on_the_twin(method: Any) -> Any:
         @wraps(method)
-        def call(model: BaseChatModel, *args: Any, **named: Any) -> Any:
+        def call(model: BaseChatModel, /, *args: Any, **named: Any) -> Any:
             cover = cover_for(model)
             return method(cover(model) if cover else model, *args, **named)
 

@@ -34,11 +34,13 @@ class ThreadMemory:
 class Server:
     def __init__(self, model: BaseChatModel) -> None:
         self._given = model  # kept alive, so that no other model takes its `id`
-        self.model: BaseChatModel = cover(model) if (cover := cover_for(model)) else model
+        if cover := cover_for(model):
+            model = cover(model)
         if is_openai(model):
             from archetypes.models.wire.openai_compatible import lenient  # it imports the SDK
 
-            self.model = lenient(self.model)
+            model = lenient(model)
+        self.model = model
         self.refused: set[Feature] = set()
         self.room: int | None = None  # what last fitted after an overflow: a guess for the next
         self._threads: dict[Hashable, ThreadMemory] = {}

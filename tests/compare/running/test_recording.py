@@ -85,6 +85,7 @@ def test_replayed_times_are_not_latency(record, replay, server):
     again = replay()
 
     assert column(again, "seconds") == [None, None] and not again.summary["timed_alone"]
+    assert {again.summary["agents"]["direct"][key] for key in ("seconds", "seconds_p95")} == {None}
     for name in ("summary.md", "report.html"):
         text = (again.folder / name).read_text(encoding="utf-8")
         assert "median s" not in text and "Replayed: 2 of 2 model calls" in text
@@ -135,7 +136,7 @@ def test_own_graphs_replay_wherever_their_models_are_made(record, replay, server
         return {"messages": [AIMessage("".join(c.text for c in model().stream(state["messages"])))]}
 
     async def in_an_async_node(state):
-        return {"messages": [await model().ainvoke(state["messages"])]}
+        return {"messages": [await model().ainvoke(state["messages"], model="other")]}
 
     def graph_of(node):
         return StateGraph(MessagesState).add_node("n", node).set_entry_point("n").compile()
@@ -228,7 +229,7 @@ def test_a_miss_is_no_result_even_if_the_graph_gets_over_it(record, replay, serv
 def test_a_judges_miss_is_no_score(record, replay, server):
     server.script = ["Velm", {"ok": True, "why": "Fine."}]
     record(tasks=TASKS[:1], scorer="judge")
-    with pytest.raises(NotRecorded, match="the judge's request") as missed:
+    with pytest.raises(NotRecorded, match="on task a: the judge's request") as missed:
         replay(tasks=[TASKS[0] | {"rubric": "Rhymes."}], scorer="judge")
     assert column(missed.value.comparison, "score") == [None]
 
