@@ -14,6 +14,8 @@ from archetypes.errors import InputError
 if TYPE_CHECKING:
     from langgraph.graph.state import CompiledStateGraph
 
+    from archetypes.cli.trace_view import TraceView
+
 DEMO_WORLD = "With no tool flag, the tools and rules are those of a small invented world."
 
 
@@ -51,7 +53,7 @@ def check_name(name: str) -> None:
 
 
 def build_agent(
-    args: argparse.Namespace, cleanup: ExitStack, checkpointer: Any, store: Any
+    args: argparse.Namespace, cleanup: ExitStack, view: TraceView, checkpointer: Any, store: Any
 ) -> CompiledStateGraph:
     from archetypes._types.roles import with_changes
     from archetypes.kit import Limits, effect_of
@@ -62,9 +64,8 @@ def build_agent(
         from archetypes.cli.own_agent import OwnAgent
 
         own = OwnAgent(args)
-        return own.build(
-            _made_from(args, own.wants, cleanup) | memory | {"limits": Limits()}, cleanup
-        )
+        made = _made_from(args, own.wants, cleanup) | memory | {"limits": Limits()}
+        return own.build(made, cleanup, view)
 
     entry = registry.get(args.name)
     is_reflex = entry.name == "reflex"

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
     thread, view = args.thread or token_hex(3), TraceView(sys.stdout)
     with asyncio.Runner() as runner, ExitStack() as cleanup:
-        agent = build_agent(args, cleanup, *open_threads(args.db, runner, cleanup))
+        agent = build_agent(args, cleanup, view, *open_threads(args.db, runner, cleanup))
         conversation = Conversation(agent, thread, view, runner, view.show_token, yes=args.yes)
         print(
             f"Thread {printable(thread)}. Ctrl-D leaves; --thread goes on later.", file=sys.stderr

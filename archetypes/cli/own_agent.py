@@ -1,27 +1,36 @@
 """The user's own agent, as `run` and `chat` take it: a graph, or a function that builds one."""
 
 import argparse
+import asyncio
 import inspect
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
+from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import convert_to_messages
-from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables.config import merge_configs
 from langgraph.channels import LastValue
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from langgraph.types import Overwrite
 
 from archetypes._types.approvals import APPROVES
+from archetypes.cli.approvals import AskFirst
+from archetypes.cli.conversation import IS_SYNC
+from archetypes.cli.trace_view import TraceView
 from archetypes.compare.contestants.loading import takes
+from archetypes.compare.fingerprints.identity import reachable
 from archetypes.errors import InputError, ModelError
 from archetypes.hybrids import cascade
-from archetypes.kit import Agent, Stop, name_of, tools_of
+from archetypes.kit import Agent, Limits, Stop, name_of, tools_of
 from archetypes.loading import load_object, one_line
 from archetypes.secrets import scrub
 from archetypes.toolbox.lookup import check_read_only
 
+_A_DAY = 86_400
 # The flags that make each argument of a build function.
 _FLAGS = {
     "model": ("model", "base_url"),
@@ -53,7 +62,7 @@ class OwnAgent:
             if given or (parameter and parameter.default is parameter.empty):
                 self.wants.add(thing)
 
-    def build(self, made: Mapping[str, Any], cleanup: ExitStack) -> Agent:
+    def build(self, made: Mapping[str, Any], cleanup: ExitStack, view: TraceView) -> Agent:
         """`made` has what it wants, and a `checkpointer` and a `store`."""
         args, graph = self._args, self._source
         if self._builds:
@@ -71,10 +80,21 @@ class OwnAgent:
 
         # Its own checkpointer may be one that forgets, or that cannot be awaited.
         memory = {"checkpointer": made["checkpointer"], "store": graph.store or made["store"]}
-        is_ours = hasattr(getattr(graph, "builder", None), "setup")
-        agent: Any = graph.copy(memory) if is_ours else _in_the_engine(graph, memory)
-        asks_by_itself = any(node.startswith("HumanInTheLoopMiddleware") for node in graph.nodes)
-        return agent.with_config(configurable={APPROVES: not (args.yes or asks_by_itself)})
+        middleware = [part for part in reachable(graph) if isinstance(part, AgentMiddleware)]
+        if not hasattr(getattr(graph, "builder", None), "setup"):
+            return _inside_an_archetype(graph, middleware, memory, None if args.yes else view)
+        agent: Any = graph.copy(memory)
+        is_sync = any(map(_is_only_sync, middleware))
+        return agent.with_config(configurable={APPROVES: not args.yes, IS_SYNC: is_sync})
+
+
+def _is_only_sync(middleware: Any) -> bool:
+    """Whether it wraps calls in a way that LangChain refuses to await."""
+
+    def has(hook: str) -> bool:
+        return getattr(type(middleware), hook) is not getattr(AgentMiddleware, hook)
+
+    return any(has(hook) and not has(f"a{hook}") for hook in ("wrap_model_call", "wrap_tool_call"))
 
 
 def _mark_as_read(names: list[str], tools: list[Any], cleanup: ExitStack) -> None:
@@ -84,22 +104,28 @@ def _mark_as_read(names: list[str], tools: list[Any], cleanup: ExitStack) -> Non
         tool.metadata = {**(tool.metadata or {}), "effect": "read"}
 
 
-def _in_the_engine(graph: Any, memory: Any) -> Agent:
-    """For a trace, limits and approval. The graph keeps its other state from turn to turn."""
-    inner, has_reducer = (
-        graph.copy({"checkpointer": True}),
-        not isinstance(graph.channels["messages"], LastValue),
-    )
+def _inside_an_archetype(
+    graph: Any, middleware: list[Any], memory: Any, asks_on: TraceView | None
+) -> Agent:
+    """For a trace, a status and limits. The graph keeps its other state from turn to turn."""
+    inner = graph.copy({"checkpointer": True})
+    has_reducer = not isinstance(graph.channels["messages"], LastValue)
+    asks_itself = {tool for each in middleware for tool in getattr(each, "interrupt_on", ())}
+    is_sync = any(map(_is_only_sync, middleware))
+    invoke = partial(asyncio.to_thread, inner.invoke) if is_sync else inner.ainvoke
 
-    async def take_turn(state: dict[str, Any]) -> dict[str, Any]:
+    async def take_turn(state: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
         # Its own copy of the thread may end in a call that was refused, and so has no result.
         thread = Overwrite(state["messages"]) if has_reducer else state["messages"]
+        if asks_on:
+            config = merge_configs(config, {"callbacks": [AskFirst(asks_on, asks_itself)]})
         try:
-            out = await inner.ainvoke({"messages": thread})
+            out = await invoke({"messages": thread}, config)
             return out | {"messages": convert_to_messages(out["messages"])}
         except (GraphBubbleUp, Stop):
             raise
         except Exception as error:
             raise ModelError(f"your graph failed: {scrub(one_line(error))}") from error
 
-    return cascade([RunnableLambda(take_turn, name=name_of(graph))], **memory)
+    limits = Limits(seconds=_A_DAY)  # the wait for an approval counts here
+    return cascade([RunnableLambda(take_turn, name=name_of(graph))], limits=limits, **memory)

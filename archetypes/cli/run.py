@@ -46,9 +46,9 @@ def run(args: argparse.Namespace) -> int:
         if args.thread:
             from archetypes.cli.threads import open_threads
 
-            agent = build_agent(args, cleanup, *open_threads(args.db, runner, cleanup))
+            agent = build_agent(args, cleanup, view, *open_threads(args.db, runner, cleanup))
         else:
-            agent = build_agent(args, cleanup, InMemorySaver(), InMemoryStore())
+            agent = build_agent(args, cleanup, view, InMemorySaver(), InMemoryStore())
         conversation = Conversation(agent, args.thread or "run", view, runner, yes=args.yes)
         outcome = outcome_of(conversation.turn(args.question))
     try:

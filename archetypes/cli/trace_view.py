@@ -46,6 +46,12 @@ class TraceView:
         self._is_mid_line = True
         self._console.print(Text(printable(token)), end="")
 
+    def make_room(self) -> None:
+        """For a question in the middle of a turn."""
+        if self._spinner:
+            self._spinner.stop()
+        self.end_line()
+
     def end_line(self) -> None:
         if self._is_mid_line:
             self._console.print()

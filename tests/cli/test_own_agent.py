@@ -16,10 +16,11 @@ import operator
 from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import StateGraph
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 
 from archetypes import react
 
@@ -35,6 +36,16 @@ asking = create_agent(model, [save], middleware=[HumanInTheLoopMiddleware({"save
 ours = react.build(model, [save])
 pausing = react.build(model, [save], interrupt_before=["tools"])
 stock_pausing = create_agent(model, [save], interrupt_before=["tools"])
+asks_of_another = create_agent(model, [save], middleware=[HumanInTheLoopMiddleware({"pay": True})])
+plain = wrap_model_call(lambda request, handler: handler(request))
+stock_sync, ours_sync = (b(model, [save], middleware=[plain]) for b in (create_agent, react.build))
+
+def save_two(state):
+    calls = [{"name": "save", "args": {"text": text}, "id": text} for text in "ab"]
+    return {"messages": [{"role": "ai", "content": "", "tool_calls": calls}]}
+
+steps = [save_two, ToolNode([save])]
+by_hand = StateGraph(MessagesState).add_sequence(steps).set_entry_point("save_two").compile()
 
 def build(llm, tools, system_prompt="Be kind."):
     return create_agent(llm, tools, system_prompt=system_prompt)
@@ -77,7 +88,9 @@ def notes():
     return Path("notes.txt").read_text("utf-8").split()
 
 
-@pytest.mark.parametrize("name", ["stock", "asking", "ours", "factory"])
+@pytest.mark.parametrize(
+    "name", ["stock", "asking", "asks_of_another", "ours", "factory", "stock_sync", "ours_sync"]
+)
 def test_a_write_is_declined_unless_it_is_allowed(name, run):
     run(name)
     assert notes() == []
@@ -91,6 +104,13 @@ def test_on_a_terminal_it_is_asked_about_once(name, run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", typed := io.StringIO("y\nn\n"))
     typed.isatty = lambda: True
     assert (run(name)["status"], notes(), typed.read()) == ("answered", ["молоко"], "n\n")
+
+
+def test_two_writes_in_one_node_are_each_made_once(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", typed := io.StringIO("y\ny\n"))
+    typed.isatty = lambda: True
+    run("by_hand")
+    assert sorted(notes()) == ["a", "b"]
 
 
 def test_an_edit_is_not_offered_where_it_cannot_be_made(monkeypatch, capsys):
