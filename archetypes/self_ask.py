@@ -142,10 +142,10 @@ class Move(Decision):
 ASKER = """\
 Work by asking yourself follow-up questions. Each comes with the tool call that answers it, or \
 that makes a change the user wants. Ask together all that do not need each other's answers.
-When results come, add to `facts` what you will need from them. A fact has its follow-up's id, or \
-else the next free one. Its answer is one bare value or a list, as the result writes it, or null \
-if not found. Its quote is a few of the result's exact words that hold it, with … for a gap. \
-Leave empty the fields that it does not need.
+When results come, add to `facts` what you will need from them. A fact has the id of the follow-up \
+that it answers, even in part, or else the next free one. Its answer is one bare value or a list, \
+as the result writes it, or null if not found. Its quote is a few of the result's exact words that \
+hold it, with … for a gap. Leave empty the fields that it does not need.
 What you work out is a fact with `derived_from` and no quote. A number or a date needs no tool: \
 code checks its `formula` on the figures of facts, in plain digits, such as 3 * 1250.5, \
 2024-03-15 - 2024-03-01 or 2024-03-01 + 30.

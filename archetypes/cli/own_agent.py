@@ -112,7 +112,7 @@ def _inside_an_archetype(
     has_reducer = not isinstance(graph.channels["messages"], LastValue)
     asks_itself = {tool for each in middleware for tool in getattr(each, "interrupt_on", ())}
     is_sync = any(map(_is_only_sync, middleware))
-    invoke = partial(asyncio.to_thread, inner.invoke) if is_sync else inner.ainvoke
+    invoke: Any = partial(asyncio.to_thread, inner.invoke) if is_sync else inner.ainvoke
 
     async def take_turn(state: dict[str, Any], config: RunnableConfig) -> dict[str, Any]:
         # Its own copy of the thread may end in a call that was refused, and so has no result.

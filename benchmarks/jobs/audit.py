@@ -183,4 +183,4 @@ def score(case: Case, turns: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-JOB = Job("self_ask", play, seed=2)
+JOB = Job("self_ask", play, seed=3)

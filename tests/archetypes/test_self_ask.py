@@ -30,6 +30,7 @@ PAGES = {
     "bridge": "It cost 12 million euros. It has 4 lanes and 9 piers. Opened 2024-03-05.",
     "rent": "The rent is 2,825 a month, from 2024-03-01 to 2024-10-31.",
     "bill": "It is due on 03/04/2024.",
+    "log": "[logs/log-17.txt] Log: The disk is full.",
     "twins": "[app#101] Log: The disk is full.\n\n[app#202] Log: The disk is full.",
     "long": "The harbour is deep. " * 300 + "The mayor is Ida Brun. The port opened in 1901.",
 }
@@ -292,6 +293,15 @@ def test_a_quote_that_two_sources_hold_belongs_to_the_one_named(named, source):
     assert run(asks("twins"), answers("Full.", full))[0]["chain"][0]["source"] == source
 
 
+@pytest.mark.parametrize(
+    ("answer", "figures"),
+    [("Full, in LOG-17.", []), ("Full, in LOG-18.", ["18"]), ("17%", ["17%"]), ("17 are.", ["17"])],
+)
+def test_the_answer_may_name_a_facts_source(answer, figures):
+    out, _ = run(asks("log"), answers(answer, {"id": 1, "answer": "full", "quote": "is full"}))
+    assert [figure for link in out["chain"][1:] for figure in link["answer"]] == figures
+
+
 def test_a_fact_with_support_is_never_written_over():
     other = {"id": 1, "answer": "Nemo", "quote": "Nemo"}
     out, _ = run(asks("ship"), asks("Темур", facts=[CAPTAIN]), answers("Темур", CAPTAIN, other))
@@ -510,3 +520,8 @@ def test_a_date_with_two_readings_is_never_vouched_for_as_one(answer, formula, s
     late = {"id": 2, "question": "Late from?", "answer": "2024-04-04", "formula": formula}
     out, _ = run(asks("bill"), answers("2024-04-04", due, late))
     assert [link["support"] for link in out["chain"]] == supports
+
+
+def test_a_fact_that_is_looked_up_again_is_a_new_link():
+    out, _ = after_the_rent(asks("rent"), answers("Still 2,825.", RENT))
+    assert links_of(out) == [(5, 2, "quoted", [])]

@@ -1,5 +1,6 @@
 """Self-ask's chain of facts, and the check of each one against what the tools gave."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any, Literal
@@ -141,7 +142,8 @@ class Chain(BaseModel):
     def trace_to_facts(self, answer: str, run: Run) -> None:
         """Recalls the earlier facts that it repeats. Its figures in no fact get a last link."""
         links, words = self.behind_the_answer(), Quotable(answer)
-        figures = _figures_in(links, said_by_user(run)).lacking(stated_in(answer))
+        stated = stated_in(_without_names_of_sources(answer, [*self.earlier, *self.links]))
+        figures = _figures_in(links, said_by_user(run)).lacking(stated)
         values = {value for link in links for value in link.values}
         # First the facts that state a figure, and then those that only have it in their passage.
         for figures_of, link in product([_figures_of, _figures_in], reversed(self.earlier)):
@@ -181,7 +183,9 @@ class Chain(BaseModel):
         return [link for link in every.values() if link.id in found]
 
     def _earlier_link_for(self, fact: Any) -> Link | None:
-        """The one that a fact only states again."""
+        """The one that a fact only states again. A quote may be from a new lookup, though."""
+        if fact.quote and any(link.support == "open" for link in self.links):
+            return None
         same = (k for k in self.earlier if (k.id, k.answer) == (fact.id, fact.answer))
         return next((link for link in same if link.is_checked), None)
 
@@ -269,6 +273,15 @@ def _check_worked(link: Link, others: Sequence[Link], run: Run) -> Verdict:
         if inputs and (rest := unknown_among(inputs, _figures_of([other]))) != inputs:
             link.derived_from, inputs = sorted([*link.derived_from, other.id]), rest
     return "derived", None
+
+
+def _without_names_of_sources(text: str, links: Sequence[Link]) -> str:
+    """As "INV-17" for the file `inv-17.pdf`. Such a name states no figure."""
+    ids = [k.source for k in links if k.source and k.call and k.source != call_text(k.call)]
+    sources = Quotable("\n".join(ids))
+    return re.sub(
+        r"\b[^\W\d_][\w-]*\d\b", lambda name: " " if sources.find(name[0]) else name[0], text
+    )
 
 
 def _figures_of(links: Iterable[Link], given: Iterable[str] = ()) -> Figures:
