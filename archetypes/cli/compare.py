@@ -52,8 +52,15 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     )
     add("--concurrency", type=int, metavar="N", help="runs at a time (default: 1)")
     add("--budget", metavar="AMOUNT", help="stop at these US dollars, or at 500ktokens")
+    add("--models", metavar="A,B", help="one contestant for each model; --role takes a list too")
+    add(
+        "--race",
+        action="store_true",
+        default=None,
+        help="make only the runs that settle the choice",
+    )
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
-    add("--seed", type=int, metavar="N", help="which world the suite is set in (default: 0)")
+    add("--seed", type=int, metavar="N", help="the suite's world and a race's order (default: 0)")
     options.add_json_flag(parser)
     options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)

@@ -18,7 +18,7 @@ MARGIN = 0.1
 # With a margin of 0, the tasks needed are those for this gap, as none would show a gap of 0.
 _LEAST_GAP = 0.01
 # What "cheap" means: the first of these that is known for all and not the same zero for all.
-_COST_MEASURES = ("cost", "tokens", "model_calls", "seconds")
+COST_MEASURES = ("cost", "tokens", "model_calls", "seconds")
 
 
 class Standings:
@@ -67,7 +67,7 @@ class Standings:
         self._comparisons = groups * len(self.differences) // 2
 
         spent = {name: _spent_on(ran[name], shared) for name in self.scores or ran}
-        known = [m for m in _COST_MEASURES if all(each[m] is not None for each in spent.values())]
+        known = [m for m in COST_MEASURES if all(each[m] is not None for each in spent.values())]
         self.measure = next((m for m in known if any(s[m] for s in spent.values())), "seconds")
         self.costs = {name: each[self.measure] or 0.0 for name, each in spent.items()}
         self.names = sorted(self.costs, key=lambda n: (self.costs[n], -self.scores.get(n, 0)))

@@ -1,7 +1,7 @@
 """The content of `summary.json`: each contestant's figures, and the recommendation."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,10 +9,12 @@ from archetypes.compare.analysis.figures import Measured, by_judge, figures
 from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
 from archetypes.compare.analysis.hybrids.outcomes import Collected
 from archetypes.compare.analysis.keeping import current_of
+from archetypes.compare.analysis.race.table import Heats, Table
+from archetypes.compare.analysis.race.verdict import Finish
 from archetypes.compare.analysis.recommendation import recommend
 from archetypes.compare.analysis.replays import Replays
 from archetypes.compare.analysis.roles import RoleTotals
-from archetypes.compare.common.results import Result, is_replayed
+from archetypes.compare.common.results import Result, ResultStore, is_replayed
 from archetypes.compare.common.wording import MEASURES, count, listed
 from archetypes.models.further import provider_of
 from archetypes.parts.routing.router import Router
@@ -31,10 +33,20 @@ def summarize(
     return analyze(results, agents, settings, planned).summary
 
 
+def analyze_folder(store: ResultStore, record: Mapping[str, Any]) -> Analysis:
+    agents, settings = list(record["graphs"]), record["settings"]
+    return analyze(store.rows(), agents, settings, record["planned"], record.get("heats"))
+
+
 def analyze(
-    results: Iterable[Result], agents: Sequence[str], settings: Mapping[str, Any], planned: int
+    results: Iterable[Result],
+    agents: Sequence[str],
+    settings: Mapping[str, Any],
+    planned: int,
+    heats: Heats | None = None,
 ) -> Analysis:
-    """Read the results once, keeping only their numbers and each question."""
+    """Read the results once, keeping only their numbers and each question. A race has `heats`."""
+    race = Table(heats, settings) if heats else None
     collected = Collected(settings.get("contestants", {}))
     runs: dict[str, list[Measured]] = {agent: [] for agent in agents}
     families: dict[str, dict[str, list[Measured]]] = {}
@@ -52,7 +64,9 @@ def analyze(
         runs[result["agent"]].append(run)
         families[result["family"]][result["agent"]].append(run)
         roles[result["agent"]].add(result)
-        if "question" in result:  # a benchmark may keep only the figures
+        if race:
+            race.add(result)
+        elif "question" in result:  # a benchmark may keep only the figures
             collected.add(result, run)
         replays.add(result)
         tasks.add(run.task_id)
@@ -84,13 +98,19 @@ def analyze(
     k = repeats if settings.get("rank_by") == "pass^k" else None
     done = sum(map(len, runs.values()))
     terms: dict[str, Any] = {"current": current_of(settings), "margin": settings.get("margin")}
-    advise = partial(recommend, scored_tasks=scored, pass_k=k, is_finished=done >= planned, **terms)
-    overall = advise(runs)
-    by_family = {name: advise(each, groups=len(families)) for name, each in families.items()}
+    advise: Callable[..., dict[str, Any]] = partial(
+        recommend, scored_tasks=scored, pass_k=k, is_finished=done >= planned, **terms
+    )
+    finish = race and Finish.of(race)
+    overall = advise({}) | finish.recommendation(done >= planned) if finish else advise(runs)
+    ranked = {} if race else families
+    by_family = {name: advise(each, groups=len(families)) for name, each in ranked.items()}
+    for name, standing in overall["standings"].items() if finish else ():
+        by_agent[name]["interval"] = standing["interval"]
     caveats = _error_caveats(by_agent) + _baseline_caveats(by_agent, settings)
     if done < planned:
         caveats.insert(0, f"Unfinished: {done:,} of {count(planned, 'run')} have ended.")
-    if 0 < overall["tasks"] < len(tasks):
+    if not race and 0 < overall["tasks"] < len(tasks):
         caveats.append(
             f"The ranking uses the {overall['tasks']:,} of {count(len(tasks), 'task')} "
             "on which every contestant has a score."
@@ -122,6 +142,8 @@ def analyze(
         "recommendation": overall | {"caveats": caveats, "families": by_family},
         "hybrids": hybrids,
     }
+    if finish:
+        summary["race"] = finish.course()
     if replays.totals:
         summary["recording"] = replays.totals
     return Analysis(summary, router)

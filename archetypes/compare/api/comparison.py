@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare.analysis.gate import Gate
-from archetypes.compare.analysis.summary import analyze
+from archetypes.compare.analysis.summary import analyze_folder
 from archetypes.compare.common.redaction import without_folders
 from archetypes.compare.common.results import RECORD, SCORING, Result, ResultStore
 from archetypes.compare.report import markdown, page
@@ -93,7 +93,7 @@ def publish(
     gate: Gate | None = None,
 ) -> Comparison:
     """`record` is the content of `comparison.json`."""
-    found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
+    found = analyze_folder(store, record)
     summary, module = found.summary, None
     with suppress(InputError):  # there may be nothing to recommend
         module = module_of(store, record, found, stem=None)

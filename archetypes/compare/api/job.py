@@ -1,6 +1,6 @@
 """Carry out a plan in a folder: reuse what it holds, do the rest, and publish."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from itertools import chain
@@ -9,6 +9,8 @@ from tempfile import mkdtemp
 from typing import Any
 
 from archetypes.compare.analysis.gate import Gate
+from archetypes.compare.analysis.race.choosing import next_runs
+from archetypes.compare.analysis.race.table import Table
 from archetypes.compare.api.comparison import (
     Comparison,
     check_nothing_is_lost,
@@ -74,6 +76,7 @@ class Job:
         self._stay_failed: set[str] = set()
         self._made_again: set[str] = set()
         self._notices: list[str] = []
+        self._race: Table | None = None
 
     def run(self) -> Comparison:
         plan, out = self._plan, self._plan.settings.out
@@ -86,7 +89,7 @@ class Job:
                 cleanup.enter_context(self._store.locked())
                 check_nothing_is_lost(self._store)
                 plan.go_on_from(stored_record(self._store), self._store.rows())
-            self._referee = Referee(plan)
+            self._referee, self._heats = Referee(plan), plan.heats
             if out:
                 self._find_stored()
             self._get_ready(cleanup)
@@ -105,7 +108,7 @@ class Job:
 
         interrupted = f"Interrupted. To go on, run the same command with {again}"
         try:
-            finished = self._work()
+            finished = self._work(record["settings"])
         except KeyboardInterrupt:
             raise Interrupted(published(interrupted)) from None
         except BaseException:
@@ -126,7 +129,12 @@ class Job:
             )
             if not finished:
                 raise Refused(published(*notices), notices[0])
-        if finished + len(failures) < plan.size:
+        if self._race:
+            self._store.save(RECORD, record := record | {"planned": finished})
+            if plan.settings.budget and next_runs(self._race.race()).any():
+                budget, used_up = self._referee.budget, "To go on with the race, raise --budget"
+                notices.append(f"{used_up if budget.allows() else budget.ending} and use {again}")
+        elif finished + len(failures) < plan.size:
             notices.append(f"{self._referee.budget.ending} and use {again}")
         if plan.is_sample and len(plan.all_tasks) == 1:
             notices.append(
@@ -229,6 +237,7 @@ class Job:
             "graphs": plan.graphs,
             "recipes": plan.recipes(),
             "rescoring": plan.rescoring,
+            "heats": self._heats,
         }
         store.save(RECORD, record)
         withdraw(store)
@@ -236,32 +245,50 @@ class Job:
         store.save_lines(SCORING, (scoring_row(t, plan.secrets) for t in plan.all_tasks.values()))
         return record
 
-    def _work(self) -> int:
+    def _work(self, settings: dict[str, Any]) -> int:
         plan, finished, referee = self._plan, len(self._done), self._referee
         self._announce()
         is_timed = plan.settings.concurrency == 1 and not plan.settings.recording
         progress = terminal.Progress(finished, plan.size, list(plan.contestants), is_timed)
-        to_score = (run for run in plan.runs() if run.fingerprint in self._unscored)
-        runs = chain(to_score if self._unscored else (), self._to_run())
-        with self._store.appending() as append:
+        with self._store.appending() as append, closing(referee), progress.waiting(self._shows):
 
             def record(result: Result | None) -> None:
                 if result:
                     append(result)
+                if result and self._race:
+                    self._race.add(result)
 
-            results = run_all(runs, self._do, plan.settings.concurrency, record, self._may_start)
-            with closing(referee), closing(results), progress.waiting(self._shows):
-                for result in filter(None, results):
-                    finished += 1
-                    if self._shows:
-                        progress.show(result)
+            for runs in self._rounds(settings):
+                results = run_all(
+                    runs, self._do, plan.settings.concurrency, record, self._may_start
+                )
+                with closing(results):
+                    for result in filter(None, results):
+                        finished += 1
+                        if self._shows:
+                            progress.show(result)
         return finished
+
+    def _rounds(self, settings: dict[str, Any]) -> Iterator[Iterable[Run]]:
+        """A race's round ends before the next is chosen, so timing has no say in the choice."""
+        plan = self._plan
+        to_score = (
+            (r for r in plan.runs() if r.fingerprint in self._unscored) if self._unscored else ()
+        )
+        if not self._heats:
+            yield chain(to_score, self._to_run())
+            return
+        yield to_score
+        self._race = Table(self._heats, settings)
+        for result in self._store.rows():
+            self._race.add(result)
+        for places in self._race.rounds():
+            yield [plan.run(*place) for place in places]
 
     def _may_start(self, run: Run, active: int) -> bool:
         is_free = run.fingerprint in self._unscored and not needs_judge(run.task.scoring)
-        return self._referee.pace.allows(active) and (
-            is_free or self._referee.budget.allows(active)
-        )
+        is_paid = self._referee.budget.allows(active) and not (self._race and self._race.left <= 0)
+        return self._referee.pace.allows(active) and (is_free or is_paid)
 
     def _do(self, run: Run) -> Result | None:
         if run.fingerprint in self._unscored:
@@ -273,7 +300,8 @@ class Job:
         counts = {"already done": len(self._done), "to score again": len(self._unscored)}
         lines = [
             *self._notices,
-            f"Tasks: {len(plan.all_tasks)}. Agents: {len(plan.contestants)}. Runs: {plan.size}"
+            f"Tasks: {len(plan.all_tasks)}. Agents: {len(plan.contestants)}. Runs: "
+            + f"{'a race, of at most ' if self._heats else ''}{plan.size}"
             + "".join(f", {count} {what}" for what, count in counts.items() if count)
             + f". Saving in {self._store.folder}",
         ]

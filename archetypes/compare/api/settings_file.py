@@ -14,6 +14,7 @@ FORMAT = 1
 _PATHS = ("rules", "out", "baseline", "recording", "router", *DATA)
 _CODE = (
     "model",
+    "models",
     "role",
     "judge",
     "world",

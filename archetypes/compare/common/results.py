@@ -115,6 +115,7 @@ class Result(TypedDict):
     judge_tokens: NotRequired[dict[str, Tokens]]
     calls: NotRequired[list[ModelCall]]
     judge_calls: NotRequired[list[ModelCall]]
+    bill: NotRequired[float | None]  # `cost`, with the judge and the simulated user
     concurrency: NotRequired[int]
     recording: NotRequired[dict[str, dict[str, Any]]]  # what was `charged`, and really `spent`
     dialogue: NotRequired[list[Turn]]
@@ -140,6 +141,11 @@ def calls_of(result: Result, of_judge: bool = False) -> list[ModelCall]:
 
 def all_calls(result: Result) -> list[ModelCall]:
     return [*calls_of(result), *calls_of(result, of_judge=True), *result.get("user_calls", ())]
+
+
+def chargeable(calls: Iterable[ModelCall]) -> list[ModelCall]:
+    """A reply from a production log was paid for long ago."""
+    return [call for call in calls if "logged" not in call]
 
 
 def really_made(calls: Iterable[ModelCall]) -> list[ModelCall]:

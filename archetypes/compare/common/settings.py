@@ -82,6 +82,10 @@ def _model(value: Any) -> Any:
     return value
 
 
+def _model_or_list(value: Any) -> Any:
+    return list(map(_model, value)) if value and isinstance(value, list | tuple) else _model(value)
+
+
 def _router(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike | Router | None):
         raise ValueError("give the file of a saved router")
@@ -89,11 +93,10 @@ def _router(value: Any) -> Any:
 
 
 def _roles(value: Any) -> Any:
-    return (
-        role_models([value] if isinstance(value, str) else value)
-        if isinstance(value, str | list)
-        else value
-    )
+    if not isinstance(value, str | list):
+        return value
+    given = role_models([value] if isinstance(value, str) else value)
+    return {role: as_list(spec) if "," in spec else spec for role, spec in given.items()}
 
 
 def _rank_by(value: Any) -> Any:
@@ -136,6 +139,7 @@ def _prices(value: Any) -> Any:
 
 
 Model = Annotated[Any, AfterValidator(_model)]
+Models = Annotated[Any, AfterValidator(_model_or_list)]
 Place = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, Path) else v)]
 SomeLimits = Annotated[dict[str, Any], BeforeValidator(_limits)]
 Selection = Annotated[dict[str, Any] | None, BeforeValidator(_selection)]
@@ -148,7 +152,7 @@ class Entry(_Strict):
     archetype: str | None = None
     graph: Any = None
     options: dict[str, Any] = {}
-    model: Model = None
+    model: Models = None
     base_url: str | None = None
     select: Selection = None
     limits: SomeLimits = {}
@@ -225,7 +229,8 @@ class Settings(_Strict):
     system_prompt: str | None = None
 
     agents: Annotated[list[Entry], BeforeValidator(_entries), Field(min_length=1)] | None = None
-    model: Model = "local"
+    model: Models = "local"
+    models: Annotated[list[Model], BeforeValidator(as_list), Field(min_length=1)] | None = None
     base_url: str | None = None
     roles: Annotated[dict[str, Any], BeforeValidator(_roles)] = {}
     select: Selection = None
@@ -264,9 +269,19 @@ class Settings(_Strict):
     recording: Place | None = None
     offline: bool = False
     budget: Annotated[Amount, BeforeValidator(_amount)] | None = None
+    race: bool = False
     concurrency: int = Field(1, ge=1, le=MAX_CONCURRENCY)
     ray: str | None = Field(None, min_length=1)
     out: Place | None = None
+
+    @model_validator(mode="after")
+    def _has_one_main_model(self) -> Self:
+        """A judge, a simulated user and a shared URL go by the first of a list."""
+        if isinstance(self.model, list):
+            self.models = self.models or self.model
+        if self.models and (isinstance(self.model, list) or "model" not in self.model_fields_set):
+            self.model = self.models[0]
+        return self
 
     @property
     def price_table(self) -> dict[str, dict[str, float]]:

@@ -41,9 +41,7 @@ class Built(NamedTuple):
 
 class Contestant:
     def __init__(self, entry: Entry, settings: Settings, model: ModelChoice) -> None:
-        options = dict(entry.options)
-        if executor := options.pop("executor_model", None):  # the planner's name for a role's model
-            options["roles"] = {"executor": executor, **options.get("roles", {})}
+        options = options_of(entry)
         self._entry, self._kind = entry.model_copy(update={"options": options}), entry.archetype
         self.own = None if entry.graph is None else OwnGraph(entry.graph)
         self.label = entry.name or (self.own.name if self.own else str(self._kind))
@@ -245,6 +243,13 @@ class Contestant:
         except (TypeError, ValueError) as error:
             raise InputError(f"{self.label}: {error}") from error
         return Built(agent, partial(ask_archetype, agent))
+
+
+def options_of(entry: Entry) -> dict[str, Any]:
+    options = dict(entry.options)
+    if executor := options.pop("executor_model", None):  # the planner's name for a role's model
+        options["roles"] = {"executor": executor, **options.get("roles", {})}
+    return options
 
 
 def ask_archetype(agent: Any, thread: Thread, message: str) -> Reply:

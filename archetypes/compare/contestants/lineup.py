@@ -1,8 +1,11 @@
 """From the settings to the contestants."""
 
+from functools import partial
+
 from archetypes import registry
 from archetypes.compare.common.settings import Entry, Settings
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
+from archetypes.compare.contestants.combinations import combinations
 from archetypes.compare.contestants.contestant import Contestant
 from archetypes.compare.contestants.hybrid import Hybrid
 from archetypes.compare.contestants.model_choice import ModelChoice
@@ -13,8 +16,10 @@ def choose(settings: Settings, model: ModelChoice) -> dict[str, Contestant]:
     """The contestants by label. With none named, they are every archetype and baseline."""
     choices = [*registry.names(), *BASELINES]
     chosen: dict[str, Contestant] = {}
-    for entry in settings.agents or [Entry(archetype=name) for name in choices]:
-        contestant = _contestant(entry, settings, model)
+    build = partial(_contestant, model=model)
+    given = settings.agents or [Entry(archetype=name) for name in choices]
+    for entry in (each for one in given for each in combinations(one, settings, build) or [one]):
+        contestant = build(entry, settings)
         if chosen.setdefault(contestant.label, contestant) is not contestant:
             raise InputError(f"two contestants are called {contestant.label!r}; give each a `name`")
     if settings.select and not any(each.select for each in chosen.values()):
@@ -28,7 +33,10 @@ def choose(settings: Settings, model: ModelChoice) -> dict[str, Contestant]:
 
 def _contestant(entry: Entry, settings: Settings, model: ModelChoice) -> Contestant:
     if members := entry.cascade or entry.route:
-        return Hybrid(entry, [_contestant(member, settings, model) for member in members])
+        build = partial(_contestant, model=model)
+        if any(combinations(member, settings, build) for member in members):
+            raise InputError(f"{entry.name}: give each member one model, not a list")
+        return Hybrid(entry, [build(member, settings) for member in members])
     if entry.graph is None and entry.archetype not in (choices := [*registry.names(), *BASELINES]):
         raise InputError(
             f"unknown agent {entry.archetype!r}; choose from {', '.join(choices)}, "

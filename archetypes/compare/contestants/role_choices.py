@@ -19,7 +19,7 @@ class RoleChoices:
         self.models: dict[str, ModelChoice] = {}
         self.fields: dict[str, dict[str, Any]] = {}  # all but the model
         for name in sorted({*shared, *own}, key=str):
-            fields = _fields(shared.get(name)) | _fields(own.get(name))
+            fields = fields_of(shared.get(name)) | fields_of(own.get(name))
             model, base_url = fields.pop("model", None), fields.pop("base_url", None)
             if not isinstance(model, str | BaseChatModel | None):
                 raise InputError(f"role {name} needs a chat model or its name, not {model!r}")
@@ -33,7 +33,7 @@ class RoleChoices:
         return {name: fields | models.get(name, {}) for name, fields in self.fields.items()}
 
 
-def _fields(given: Any) -> dict[str, Any]:
+def fields_of(given: Any) -> dict[str, Any]:
     fields = vars(given) if isinstance(given, Role) else given
     fields = fields if isinstance(fields, Mapping) else {"model": fields}
     return {name: value for name, value in fields.items() if value is not None}

@@ -16,6 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 
 from archetypes.compare.common.wording import MEASURES, shortened
+from archetypes.compare.report.race_table import CROWD
 
 # Matplotlib takes only real colours, so these stand in for the page's variables.
 _INK, _SOFT, _LINE, _ACCENT, _PAGE = (f"#00000{n}" for n in range(1, 6))
@@ -76,6 +77,7 @@ def _plot(axes: Axes, recommendation: Mapping[str, Any], estimates: Mapping[str,
     costs, scores = zip(*(points[name] for name in front), strict=True)
     steps = [*costs, axes.get_xlim()[1]], [*scores, scores[-1]]
     axes.step(*steps, where="post", color=_ACCENT, linewidth=1, gid="pareto-front")
+    labels = shortened(points, _LONGEST_LABEL) if len(points) <= CROWD else _few(recommendation)
     for name, (cost, score) in points.items():
         if name in estimates:
             low, high = estimates[name]["interval"]
@@ -83,10 +85,18 @@ def _plot(axes: Axes, recommendation: Mapping[str, Any], estimates: Mapping[str,
             axes.plot(cost, score, "D", markersize=6, color=_INK, markerfacecolor=_PAGE, zorder=3)
             continue
         colour = _ACCENT if name in front else _SOFT
-        axes.vlines(cost, *standings[name]["interval"], color=colour, alpha=0.25, linewidth=3)
-        fill = colour if name in front else _PAGE
-        axes.plot(cost, score, "o", markersize=7, color=colour, markerfacecolor=fill, zorder=3)
-    _label(axes, points, front)
+        if name in labels:
+            axes.vlines(cost, *standings[name]["interval"], color=colour, alpha=0.25, linewidth=3)
+        fill, size = colour if name in front else _PAGE, 7 if name in labels else 4
+        axes.plot(cost, score, "o", markersize=size, color=colour, markerfacecolor=fill, zorder=3)
+    _label(axes, points, labels, front)
+
+
+def _few(recommendation: Mapping[str, Any]) -> dict[str, str]:
+    """In a crowd, names would cover the points."""
+    parts = {"best": "top score", "contestant": "the choice", "current": "yours"}
+    named = {recommendation.get(part): label for part, label in parts.items()}
+    return {name: named[name] for name in recommendation["standings"] if name in named}
 
 
 def _cost_axis(axes: Axes, costs: Sequence[float], unit: str) -> None:
@@ -106,13 +116,17 @@ def _cost_axis(axes: Axes, costs: Sequence[float], unit: str) -> None:
     axes.grid(False, axis="x")
 
 
-def _label(axes: Axes, points: Mapping[str, tuple[float, float]], front: Sequence[str]) -> None:
+def _label(
+    axes: Axes,
+    points: Mapping[str, tuple[float, float]],
+    labels: Mapping[str, str],
+    front: Sequence[str],
+) -> None:
     """Each name goes to the nearest place beside its point that is still free."""
     dots = {name: axes.transData.transform(point) for name, point in points.items()}
     used = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in dots.values()]
-    labels = shortened(points, _LONGEST_LABEL)
     rises = (9, -9, 0, 22, -22, 35, -35, 48, -48, 61, -61)
-    for name in sorted(points, key=lambda name: name not in front):
+    for name in sorted(labels, key=lambda name: name not in front):
         text = "".join(filter(str.isprintable, labels[name]))
         width, (x, y) = 0.58 * _FONT_SIZE * len(text), dots[name]
         places = {

@@ -13,9 +13,9 @@ from archetypes.compare.report.score_table import (
     cost_columns,
     cost_notes,
     estimates,
-    hybrid_notes,
-    ranked,
+    in_short,
     score_columns,
+    table_notes,
 )
 
 FILE = "summary.md"
@@ -49,7 +49,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
     if not summary["complete"]:
         yield "**Unfinished:** these figures are of the runs so far.\n"
     if not summary["complete"] or (verdict and not verdict["passed"]):
-        yield from _bullets(summary["notices"])
+        yield from _bullets(summary.get("notices", []))
     columns = [*score_columns(summary), *cost_columns(summary)]
     if verdict and (changes := verdict["baseline"]):
         columns[1:1] = [
@@ -64,11 +64,11 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
         ]
     yield f"| agent | {' | '.join(column.heading for column in columns)} |"
     yield "|---|" + "--:|" * len(columns)
-    for name in [*ranked(summary), *estimates(summary)]:
+    for name in in_short(summary):
         cells = (column.cells.get(name, "").replace("$", r"\$") for column in columns)
         yield f"| {_text(name)} | {' | '.join(cells)} |"
     yield f"\n**{_text(advice['headline'])}** {_text(advice['text'])}\n"
-    hybrids = hybrid_notes(summary) if estimates(summary) else ()
+    hybrids = table_notes(summary) if estimates(summary) or "race" in summary else ()
     yield from _bullets([*advice["caveats"], *cost_notes(summary), *hybrids])
 
 

@@ -21,6 +21,7 @@ from archetypes.compare.common.results import Result, token_count
 from archetypes.compare.report import graph_layout, score_table
 from archetypes.compare.report.csv_export import write_csv
 from archetypes.compare.report.nesting import nested
+from archetypes.compare.report.race_table import CROWD
 from archetypes.compare.report.task_groups import Entry, by_task
 from archetypes.compare.shipping.source import Module
 
@@ -43,6 +44,7 @@ def write(
         write_csv(file, results)
     names = score_table.ranked(summary)
     contestants = summary["settings"].get("contestants", {})
+    families = summary["agents"][names[0]]["families"] if names else {}
     script = _asset("report.js")
     page = _templates().get_template("report.html")
     pieces = page.generate(
@@ -61,7 +63,8 @@ def write(
         roles=score_table.role_table(summary),
         measures=wording.MEASURES,
         tasks_a_page=_TASKS_A_PAGE,
-        family_places={name: n for n, name in enumerate(summary["recommendation"]["families"])},
+        family_places={name: n for n, name in enumerate(families)},
+        crowd=CROWD,
         style=_asset("report.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -85,15 +88,16 @@ def _overview(summary: Mapping[str, Any]) -> dict[str, Any]:
         "summary": summary,
         "advice": summary["recommendation"],
         "names": score_table.ranked(summary),
+        "in_short": score_table.in_short(summary),
         "estimates": score_table.estimates(summary),
-        "hybrid_notes": score_table.hybrid_notes(summary),
+        "table_notes": score_table.table_notes(summary),
         "columns": [*score_table.score_columns(summary), *score_table.cost_columns(summary)],
     }
 
 
 def _chart(summary: Mapping[str, Any]) -> Markup | None:
     recommendation = summary["recommendation"]
-    if not recommendation["differences"]:
+    if not recommendation["differences"] and "race" not in summary:
         return None
     from archetypes.compare.report.chart import score_against_cost
 

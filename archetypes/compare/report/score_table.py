@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from archetypes.compare.analysis.hybrids.estimates import KINDS, described, ranking_score
 from archetypes.compare.common.wording import UNKNOWN, count, dollars, duration, show, span, spent
+from archetypes.compare.report import race_table
 
 Figures = Mapping[str, Any]
 
@@ -18,9 +19,17 @@ class Column(NamedTuple):
 
 def ranked(summary: Mapping[str, Any]) -> list[str]:
     """The highest score first, the cheapest among equals, and then those that are not ranked."""
+    if "race" in summary:
+        return race_table.in_order(summary)
     standings = summary["recommendation"]["standings"]
     order = sorted(standings, key=lambda name: -(standings[name]["score"] or 0))
     return order + [name for name in summary["agents"] if name not in standings]
+
+
+def in_short(summary: Mapping[str, Any]) -> list[str]:
+    """The rows for where there is little room: of a race, only the leaders."""
+    names = [*ranked(summary), *estimates(summary)]
+    return names[: race_table.CROWD] if "race" in summary else names
 
 
 def estimates(summary: Mapping[str, Any]) -> dict[str, Figures]:
@@ -37,8 +46,10 @@ def estimates(summary: Mapping[str, Any]) -> dict[str, Figures]:
     return rows
 
 
-def hybrid_notes(summary: Mapping[str, Any]) -> list[str]:
-    """What the estimates are, or why there are none."""
+def table_notes(summary: Mapping[str, Any]) -> list[str]:
+    """What a race did; or what the hybrids' estimates are, or why there are none."""
+    if "race" in summary:
+        return [race_table.account(summary)]
     hybrids = summary.get("hybrids", {"notes": [], "tasks": 0})
     if not hybrids["tasks"]:
         return list(hybrids["notes"])
@@ -57,6 +68,8 @@ def hybrid_notes(summary: Mapping[str, Any]) -> list[str]:
 
 
 def score_columns(summary: Mapping[str, Any]) -> list[Column]:
+    if "race" in summary:
+        return _columns(race_table.rows(summary), race_table.cells(summary))
     agents = summary["agents"].values()
     repeats = str(max((len(each["pass_k"]) for each in agents), default=1))
     cells: dict[str, Callable[[Figures], str]] = {
@@ -78,6 +91,8 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
 
 
 def cost_columns(summary: Mapping[str, Any]) -> list[Column]:
+    if "race" in summary:
+        return []
     cells: dict[str, Callable[[Figures], str]] = {
         "model calls": lambda each: show(each["model_calls"], 1),
         "tool calls": lambda each: show(each["tool_calls"], 1),
@@ -129,7 +144,7 @@ def role_table(summary: Mapping[str, Any]) -> tuple[list[str], list[Column]]:
     """The rows' names and the columns, for the contestants that have several roles."""
     rows = {
         f"{name}: {role}": spent
-        for name in ranked(summary)
+        for name in ranked(summary)[: 1 if "race" in summary else None]
         if len(roles := summary["agents"][name].get("roles", {})) > 1
         for role, spent in roles.items()
     }

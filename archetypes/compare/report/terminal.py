@@ -18,11 +18,10 @@ from archetypes.compare.report.score_table import (
     Column,
     cost_columns,
     cost_notes,
-    estimates,
-    hybrid_notes,
-    ranked,
+    in_short,
     role_table,
     score_columns,
+    table_notes,
 )
 
 _FAMILIES_SHOWN = 12
@@ -84,7 +83,7 @@ def print_table(summary: Mapping[str, Any]) -> None:
     console = Console(highlight=False)
     if not summary["complete"]:
         console.print(Text("\nUnfinished: these figures are of the runs so far.", "bold"))
-    names = [*ranked(summary), *estimates(summary)]
+    names = in_short(summary)
     console.print(_table("agent", names, score_columns(summary)), crop=False)
     if costs := cost_columns(summary):
         console.print(_table("cost of a run", names, costs), crop=False)
@@ -92,7 +91,7 @@ def print_table(summary: Mapping[str, Any]) -> None:
     is_first_look = summary["tasks"] == 1 and summary["settings"].get("tasks") == "suite"
     if roles and not is_first_look:
         console.print(_table("cost by role", roles, columns), crop=False)
-    for note in [*cost_notes(summary), *([] if is_first_look else hybrid_notes(summary))]:
+    for note in [*cost_notes(summary), *([] if is_first_look else table_notes(summary))]:
         console.print(Text(clipped(note, 2000), "dim"))
     advice = summary["recommendation"]
     console.print(Text(f"\n{clipped(advice['headline'], 400)}", "bold"))

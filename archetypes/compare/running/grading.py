@@ -12,6 +12,7 @@ from archetypes.compare.common.results import (
     all_calls,
     by_model,
     calls_of,
+    chargeable,
     really_made,
     token_count,
     total,
@@ -93,6 +94,7 @@ def priced(result: Result, user_prices: prices.UserPrices) -> Result:
     is_known = usage is not None and usage["input_tokens"] is not None
     calls = calls_of(result)
     result = {**result, "cost": prices.cost(calls, user_prices) if is_known else None}
+    result["bill"] = prices.cost(chargeable(all_calls(result)), user_prices)
     if "user_calls" in result:
         result["user_cost"] = prices.cost(result["user_calls"], user_prices)
     if any("role" in call for call in calls):

@@ -12,10 +12,12 @@ from archetypes.compare.common.results import Result
 from archetypes.compare.common.settings import DATA, KEPT, Settings, check_current, checked
 from archetypes.compare.common.tasks import Task
 from archetypes.compare.contestants import recipes
+from archetypes.compare.contestants.combinations import MAX_WITHOUT_RACE
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.running import order
 from archetypes.compare.running.arena import Arena
 from archetypes.compare.running.expected import with_expected_changes
+from archetypes.compare.running.heats import heats_of
 from archetypes.compare.running.rescoring import Rescoring, applies_to, with_scorer
 from archetypes.compare.scoring import needs_judge
 from archetypes.compare.scoring.function import name_of
@@ -58,6 +60,8 @@ class Plan:
         self._kept: dict[str, tuple[str, str, int]] = {}
         self.rescoring: Rescoring | None = None
         self.size = len(self.tasks) * len(self.contestants) * settings.repeats
+        self._earlier_heats: list[list[str]] = []
+        _check_race(settings, len(self.contestants), self.size)
         if self.size > MAX_RUNS:
             raise InputError(f"that is {self.size:,} runs, over the limit of {MAX_RUNS:,}")
         if settings.ray and any(each and each.is_embedded for each in [*self.models, self.user]):
@@ -105,12 +109,13 @@ class Plan:
             self.rescoring = rescoring
             self._every = {id: with_scorer(task, rescoring) for id, task in self._every.items()}
             self.tasks = [self._every[task.id] for task in self.tasks]
+        self._earlier_heats = record.get("heats") or []
         asked = {task.id for task in self.tasks}
         for result in stored:
             place = id, agent, repeat = result["task_id"], result["agent"], result["repeat"]
             is_more = id not in asked or repeat >= self.settings.repeats
             is_ours = is_more and id in self._every and agent in self.contestants
-            if is_ours and self._run(*place).fingerprint == result["fingerprint"]:
+            if is_ours and self.run(*place).fingerprint == result["fingerprint"]:
                 self._kept[result["fingerprint"]] = place
         self.size += len(self._kept)
         more = {id for id, _, _ in self._kept.values()} - asked
@@ -129,6 +134,12 @@ class Plan:
         ids = {task.id for task in self.tasks} | {id for id, _, _ in self._kept.values()}
         return {id: task for id, task in self._every.items() if id in ids}
 
+    @cached_property
+    def heats(self) -> list[list[str]] | None:
+        """None unless it is a race."""
+        given = self.settings
+        return heats_of(self.tasks, given.seed, self._earlier_heats) if given.race else None
+
     @property
     def whole_size(self) -> int:
         """With the runs that the other contestants lack beside the kept ones."""
@@ -141,10 +152,10 @@ class Plan:
     def runs(self) -> Iterator[Run]:
         every = list(self.contestants)
         for number, agent, repeat in order.balanced(len(self.tasks), every, self.settings.repeats):
-            yield self._run(self.tasks[number].id, agent, repeat)
-        yield from (self._run(*place) for place in self._kept.values())
+            yield self.run(self.tasks[number].id, agent, repeat)
+        yield from (self.run(*place) for place in self._kept.values())
 
-    def _run(self, id: str, label: str, repeat: int) -> Run:
+    def run(self, id: str, label: str, repeat: int) -> Run:
         task, agent = self._every[id], self.contestants[label]
         rules = [self._of_rules(part.rules_file(task)) for part in agent.parts]
         parts = [self._of_task[id], agent.fingerprint, rules, repeat]
@@ -226,6 +237,18 @@ def load_tasks(
 
 def scorer_name(scorer: Any) -> str | None:
     return scorer if isinstance(scorer, str | None) else name_of(scorer)
+
+
+def _check_race(settings: Settings, contestants: int, runs: int) -> None:
+    if settings.race and contestants < 2:
+        raise InputError("--race needs two contestants or more")
+    if settings.race and (settings.fail_under is not None or settings.baseline):
+        raise InputError("a gate needs every run, which a race leaves out; gate its winner instead")
+    if not settings.race and contestants > max(MAX_WITHOUT_RACE, len(settings.agents or ())):
+        raise InputError(
+            f"that is {contestants:,} contestants and {runs:,} runs. Past {MAX_WITHOUT_RACE}, add "
+            "--race and a --budget, which makes only the runs that settle the choice"
+        )
 
 
 def _check_use_of_tools(tasks: list[Task], settings: Settings) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from archetypes.compare.analysis.hybrids.estimates import KINDS, described, ranking_score
-from archetypes.compare.analysis.summary import Analysis, analyze
+from archetypes.compare.analysis.summary import Analysis, analyze_folder
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.results import ResultStore, reading_records
 from archetypes.compare.common.wording import count, show
@@ -38,7 +38,7 @@ def ship(
     if out.suffix != ".py":
         raise InputError(f"--out names a Python file, such as agent.py, not {out}")
     record = store.record()
-    found = analyze(store.rows(), list(record["graphs"]), record["settings"], record["planned"])
+    found = analyze_folder(store, record)
     module = module_of(store, record, found, agent, out.stem)
     files = {out.with_name(name): text for name, text in module.files.items()} | {out: module.code}
     for path in files:
@@ -81,7 +81,7 @@ def _chosen(
         name = advice["contestant"] or (next(iter(known)) if len(known) == 1 else None)
     if name is not None and name in known:
         own = summary["agents"][name]
-        if own["interval"]:
+        if own["interval"] and "race" not in summary:  # which flatters the winner's own score
             tasks = count(own["scored_tasks"], "task")
             verdict = f"It scored {show(own['score_with_errors'])} on {tasks}. {verdict}"
         return known[name], f"This is {name}, as it was measured. {verdict}"

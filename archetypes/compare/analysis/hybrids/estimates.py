@@ -35,7 +35,7 @@ def estimate(
     unknown: dict[str, Any] = {"score": None, "interval": None, "tokens": None, "members": []}
     found: dict[str, Any] = {kind: dict(unknown) for kind in KINDS}
     found |= {"tasks": 0, "recommended": None, "notes": []}
-    if len(names) < 2 or not advice["best"]:
+    if len(names) < 2 or not advice["best"] or not collected.tasks:
         return found, None
     outcomes = Outcomes(collected, names, scored, advice["cost_measure"], advice["pass_k"])
     if conversations := len(collected.conversations.intersection(scored)):

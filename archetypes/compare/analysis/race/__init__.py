@@ -1,0 +1,1 @@
+"""A race: its runs as tables, the choice of the next ones, and its verdict."""
