@@ -8,7 +8,8 @@ from archetypes.cli.terminal import keeping_stdout_for_json, print_json
 
 _SETTINGS = (
     *("tasks", "scorer", "allow_scorers", "prices"),
-    *("rank_by", "current", "margin", "fail_under", "baseline"),
+    *("rank_by", "current", "margin"),
+    *("fail_under", "baseline", "allow_unwanted_writes", "max_cost_rise"),
 )
 
 

@@ -163,6 +163,7 @@ def test_a_rise_in_cost_fails_past_its_limit(gate, server, capsys):
     assert gate(dearer) == gate(f"{dearer} --max-cost-rise 50%") == 0
     assert gate(f"{dearer} --max-cost-rise 0.49") == 1
     assert "costs $0.00021 a run, against the baseline's $0.00014" in capsys.readouterr().err
+    assert main(["report", "new", "--baseline", "old", "--max-cost-rise", "49%"]) == 1
     assert gate("--out unpriced --baseline old --max-cost-rise 0") == 0
     assert summary("unpriced")["gate"]["baseline"]["direct"]["cost"]["measure"] == "tokens"
     server.brain = Reply("ok", usage=False)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from archetypes.compare.analysis import statistics
 from archetypes.compare.analysis.figures import Measured, T, by_group, task_scores
 from archetypes.compare.common.results import Result, ResultStore
+from archetypes.compare.common.settings import Settings
 from archetypes.compare.common.wording import count, listed, show, spent
 from archetypes.errors import InputError
 
@@ -19,26 +20,16 @@ _Values = dict[str, dict[str, dict[_Task, list[Any]]]]
 
 
 class Gate(NamedTuple):
-    fail_under: float | None
+    settings: Settings
     baseline: _Values | None
-    allow_unwanted_writes: int = 0
-    max_cost_rise: float | None = None
 
     @classmethod
-    def of(
-        cls,
-        fail_under: float | None,
-        baseline: str | None,
-        agents: Sequence[str],
-        out: Any,
-        allow_unwanted_writes: int = 0,
-        max_cost_rise: float | None = None,
-    ) -> "Gate | None":
+    def of(cls, settings: Settings, agents: Sequence[str], out: Any) -> "Gate | None":
         """Reads the baseline at once, so that a wrong folder costs no run."""
-        if baseline is None:
-            if allow_unwanted_writes or max_cost_rise is not None:
+        if (baseline := settings.baseline) is None:
+            if settings.allow_unwanted_writes or settings.max_cost_rise is not None:
                 raise InputError("--allow-unwanted-writes and --max-cost-rise need --baseline DIR")
-            return None if fail_under is None else cls(fail_under, None)
+            return None if settings.fail_under is None else cls(settings, None)
         folder = Path(baseline).expanduser()
         if out and folder.resolve() == Path(out).expanduser().resolve():
             raise InputError("--baseline is the folder of an earlier comparison, not this one's")
@@ -49,27 +40,27 @@ class Gate(NamedTuple):
         if not set(scored) & set(agents):
             have = ", ".join(scored[:20])
             raise InputError(f"--baseline has none of these contestants, only {have}")
-        return cls(fail_under, values, allow_unwanted_writes, max_cost_rise)
+        return cls(settings, values)
 
     def verdict(self, summary: Mapping[str, Any], results: Iterable[Result]) -> dict[str, Any]:
         """The summary's `gate`. `results` is read several times."""
-        k = summary["recommendation"].get("pass_k")
+        k, given = summary["recommendation"].get("pass_k"), self.settings
         failures, changes = _unfinished(summary, results), {}
-        if self.fail_under is not None:
-            failures += _under(self.fail_under, summary["agents"], k)
+        if given.fail_under is not None:
+            failures += _under(given.fail_under, summary["agents"], k)
         if self.baseline is not None:
             groups = {run["task_id"]: run["group"] for run in results if "group" in run}
             changes = _changes(self.baseline, _values(results, error_score=0.0), groups, k)
             for name, change in changes.items():
                 failures += [_loss(name, change)] if change["worse"] else []
-                failures += _harm(name, change["unwanted_writes"], self.allow_unwanted_writes)
-                failures += _rise(name, change["cost"], self.max_cost_rise)
+                failures += _harm(name, change["unwanted_writes"], given.allow_unwanted_writes)
+                failures += _rise(name, change["cost"], given.max_cost_rise)
             if not changes:
                 failures.append("No contestant has a scored task in common with the baseline.")
         return {
             "passed": not failures,
             "failures": failures,
-            "fail_under": self.fail_under,
+            "fail_under": given.fail_under,
             "baseline": None if self.baseline is None else changes,
         }
 

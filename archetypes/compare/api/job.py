@@ -61,15 +61,7 @@ class Missed(Refused, NotRecorded):
 class Job:
     def __init__(self, plan: Plan, show_progress: bool) -> None:
         self._plan, self._shows = plan, show_progress
-        given = plan.settings
-        self._gate = Gate.of(
-            given.fail_under,
-            given.baseline,
-            list(plan.contestants),
-            given.out,
-            given.allow_unwanted_writes,
-            given.max_cost_rise,
-        )
+        self._gate = Gate.of(plan.settings, list(plan.contestants), plan.settings.out)
         # Fingerprints: of the runs that need nothing more, and of those that need a new score.
         self._done: set[str] = set()
         self._unscored: set[str] = set()

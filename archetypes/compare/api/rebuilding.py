@@ -48,6 +48,8 @@ def rebuild(
     margin: float | None = None,
     fail_under: float | None = None,
     baseline: str | os.PathLike[str] | None = None,
+    allow_unwanted_writes: int | None = None,
+    max_cost_rise: float | str | None = None,
 ) -> Comparison:
     """Score the stored runs again, and rewrite the summary and the report. No model is called.
 
@@ -65,16 +67,19 @@ def rebuild(
         margin: The loss in score that is too small to pay for. The folder keeps it.
         fail_under: As in `compare`, the lowest score that passes.
         baseline: As in `compare`, the folder that no contestant may be clearly worse than.
+        allow_unwanted_writes: How many more than the baseline's a contestant may make.
+        max_cost_rise: How far a run's cost may rise above the baseline's, such as "20%".
     """
     store = ResultStore(Path(folder).expanduser())
     store.record()  # before the lock, which would make the folder
     gating = {"rank_by": rank_by, "fail_under": fail_under, "baseline": baseline}
+    gating |= {"allow_unwanted_writes": allow_unwanted_writes, "max_cost_rise": max_cost_rise}
     terms = {"current": current, "margin": margin}
     given = checked({"prices": prices, "allow_scorers": allow_scorers, **gating, **terms})
     with store.locked():
         record, rows = store.record(), store.scoring()
         settings, own, allowed = record["settings"], {}, given.allow_scorers
-        gate = Gate.of(given.fail_under, given.baseline, list(record["graphs"]), store.folder)
+        gate = Gate.of(given, list(record["graphs"]), store.folder)
         if given.rank_by == "pass^k" and not any(result["repeat"] for result in store.rows()):
             raise InputError("--rank-by pass^k needs a comparison that was run with --repeats")
         check_current(given.current, record["graphs"])
