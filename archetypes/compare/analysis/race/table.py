@@ -147,7 +147,7 @@ def _bills(result: Result, run: Measured) -> dict[str, float]:
         "cost": result.get("bill") or 0,
         "tokens": token_count(total(chargeable(all_calls(result)))) or 0,
         "model_calls": run.model_calls or 0,
-        "seconds": run.seconds,
+        "seconds": run.seconds or 0,
     }
 
 
