@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import Command
 
 from archetypes import Limits, ModelError, react
@@ -188,3 +189,21 @@ def test_seeded_schedules(seed):
             assert set(re.findall(r"pay_\w", out["messages"][-1].text.partition("\nCalls")[2])) == (
                 done | unknown
             )
+
+
+def test_a_node_that_a_second_approval_runs_again_does_not_repeat_its_first_write():
+    pay, paid = make_tool(None)
+
+    def pay_both(state):
+        calls = [
+            {"type": "tool_call", "name": pay.name, "args": {"topic": t}, "id": t} for t in "ab"
+        ]
+        return {"messages": [*map(pay.invoke, calls)]}
+
+    inner = StateGraph(MessagesState).add_node(pay_both).set_entry_point("pay_both").compile()
+    agent = cascade([inner], approve_writes=True, checkpointer=InMemorySaver())
+    out = ask(agent, config=thread())
+    while pauses := out.get("__interrupt__"):
+        yes = {pause.id: {"decisions": [{"type": "approve"}]} for pause in pauses}
+        out = agent.invoke(Command(resume=yes), thread())
+    assert (paid, out["status"]) == (["a"], "stopped")

@@ -109,6 +109,7 @@ class Scope(Meter):
         earlier = Repeats(writes, tools, is_coached=False, keys={}).of(call)
         if earlier and (
             earlier.step["effect"]
+            or (self.approves and earlier.call["id"] == call["id"])  # a pause reran its node
             or not earlier.step["ok"]
             or earlier.by == "an agent that gave up"
         ):
