@@ -36,7 +36,7 @@ MAY_USE = {
     "documents": ("shared_tools/_formats/",),
     "web": ("shared_tools/_formats/html.py",),
     "semantic": ("archetypes/selection/",),
-    "postgres": ("archetypes/cli/threads.py",),
+    "postgres": ("archetypes/cli/threads.py", "archetypes/compare/logs/sources/checkpoints.py"),
     "mcp": ("shared_tools/mcp.py", "shared_tools/_mcp_"),
     "ray": ("archetypes/compare/running/on_ray.py",),
 }

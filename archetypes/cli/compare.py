@@ -29,8 +29,8 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
         "tasks",
         nargs="?",
         metavar="TASKS",
-        help="your questions as CSV, TSV, xlsx, JSON, JSONL or YAML, a benchmark's file, or a "
-        "YAML file that holds a whole comparison (default: the bundled suite)",
+        help="your questions as CSV, TSV, xlsx, JSON, JSONL or YAML, a log, a benchmark's file, "
+        "or a YAML file that holds a whole comparison (default: the bundled suite)",
     )
     add(
         "--agents",
@@ -39,7 +39,9 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
         help="run only these: archetypes, baselines, or your graph as module:attr (default: all)",
     )
     amount = parser.add_mutually_exclusive_group()
-    amount.add_argument("--limit", type=int, metavar="N", help="run the first N tasks")
+    amount.add_argument(
+        "--limit", type=int, metavar="N", help="run the first N tasks, or a sample of a log's turns"
+    )
     amount.add_argument(
         "--all", action="store_true", help="run the whole suite, even on the embedded model"
     )
@@ -60,7 +62,7 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
         help="make only the runs that settle the choice",
     )
     add("--ray", metavar="ADDRESS", help="run on this Ray cluster; `local` starts one")
-    add("--seed", type=int, metavar="N", help="the suite's world and a race's order (default: 0)")
+    add("--seed", type=int, metavar="N", help="of the suite, a sample and a race (default: 0)")
     options.add_json_flag(parser)
     options.add_model_flags(parser, with_roles=True)
     options.add_tool_flags(parser)
@@ -73,6 +75,11 @@ def add_parser(subparsers: argparse._SubParsersAction[Any]) -> None:
     add("--user-model", metavar="SPEC", help="plays each task's `user` (default: --model)")
     add("--user-base-url", metavar="URL", help="that model's server")
     add("--max-turns", type=int, metavar="N", help="messages that it may send (default: 30)")
+
+    add = parser.add_argument_group("logs").add_argument
+    add("--live-reads", action="store_true", help="let real tools read what the log lacks")
+    add("--logged-model", metavar="NAME", help="the model to price the log's replies at")
+    parser.set_defaults(live_reads=None)
 
     add = parser.add_argument_group("tools that write").add_argument
     add("--world", metavar="MODULE:ATTR", help="a factory that makes fresh tools for each run")

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from archetypes.cli import chat, compare, report, run, select, ship, show, tools
+from archetypes.cli import chat, compare, importing, report, run, select, ship, show, tools
 from archetypes.cli import list as list_command
 from archetypes.cli.terminal import fail
 from archetypes.errors import InputError, ModelError
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Six agent architectures: read about them, run one, or compare them.",
     )
     commands = parser.add_subparsers(title="commands", required=True)
-    for command in (list_command, show, tools, run, chat, compare, report, ship, select):
+    for command in (list_command, show, tools, run, chat, importing, compare, report, ship, select):
         command.add_parser(commands)
     return parser
 

@@ -21,6 +21,9 @@ def add_parser(subparsers: "argparse._SubParsersAction[Any]") -> None:
     )
     parser.add_argument("folder", metavar="DIR", help="the folder that compare saved in")
     parser.add_argument("--tasks", metavar="FILE", help="the same questions with corrected answers")
+    parser.add_argument(
+        "--save-turns", metavar="FILE", help="save a log's turns that differ as a new task file"
+    )
     options.add_json_flag(parser)
     compare.add_scoring_flags(parser, "for every task, or with --tasks for those that name none")
     parser.set_defaults(func=run)
@@ -32,6 +35,8 @@ def run(args: argparse.Namespace) -> int:
     with keeping_stdout_for_json(args.json):
         comparison = rebuild(args.folder, **{name: getattr(args, name) for name in _SETTINGS})
         compare.show(comparison)
+        if args.save_turns:
+            print(f"Turns saved in {args.save_turns}: {comparison.save_turns(args.save_turns):,}")
     if args.json:
         print_json(comparison.summary)
     return compare.gate_status(comparison)

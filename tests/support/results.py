@@ -42,6 +42,6 @@ def runs(agent, scores, first=0, **fields):
     return [result(agent, task, score, **fields) for task, score in enumerate(scores, first)]
 
 
-def summary_of(results, planned=None):
+def summary_of(results, planned=None, settings=None):
     agents = list(dict.fromkeys(each["agent"] for each in results))
-    return summarize(results, agents, {}, planned or len(results))
+    return summarize(results, agents, settings or {}, planned or len(results))

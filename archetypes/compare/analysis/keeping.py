@@ -9,9 +9,10 @@ RUNS = 1000
 
 
 def current_of(settings: Mapping[str, Any]) -> str | None:
-    """The contestant in production: the one so named, or the user's own graph if there is one."""
+    """The contestant in production: the one so named, a log's, or the user's one own graph."""
     contestants = settings.get("contestants", {}).items()
     own = [name for name, each in contestants if each.get("graph") and not each.get("archetype")]
+    own = [name for name, each in contestants if each.get("baseline") == "logged"][:1] or own
     return settings.get("current") or (own[0] if len(own) == 1 else None)
 
 

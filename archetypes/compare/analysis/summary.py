@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from archetypes.compare.analysis import switching
+from archetypes.compare.analysis.agreement import Agreements
 from archetypes.compare.analysis.figures import Measured, by_judge, figures
 from archetypes.compare.analysis.hybrids.estimates import advice_for, estimate
 from archetypes.compare.analysis.hybrids.outcomes import Collected
@@ -53,7 +55,7 @@ def analyze(
     roles = {agent: RoleTotals() for agent in agents}
     tasks, scored, models = set(), set(), set()
     judged = cut_off = 0
-    replays = Replays()
+    replays, agreements = Replays(), Agreements(agents)
     untimed = False
     for result in results:
         if result["agent"] not in runs:
@@ -69,6 +71,7 @@ def analyze(
         elif "question" in result:  # a benchmark may keep only the figures
             collected.add(result, run)
         replays.add(result)
+        agreements.add(result, run)
         tasks.add(run.task_id)
         if run.score is not None or result["expected"]:
             scored.add(run.task_id)
@@ -95,6 +98,10 @@ def analyze(
     for agent, totals in roles.items():
         if means := totals.means():
             by_agent[agent]["roles"] = means
+        if agreements:
+            by_agent[agent] |= (agreeing := agreements.figures(agent, repeats))
+            for own in by_agent[agent]["families"].values():  # a log has one
+                own |= agreeing
     k = repeats if settings.get("rank_by") == "pass^k" else None
     done = sum(map(len, runs.values()))
     terms: dict[str, Any] = {"current": current_of(settings), "margin": settings.get("margin")}
@@ -110,7 +117,14 @@ def analyze(
     caveats = _error_caveats(by_agent) + _baseline_caveats(by_agent, settings)
     if done < planned:
         caveats.insert(0, f"Unfinished: {done:,} of {count(planned, 'run')} have ended.")
-    if not race and 0 < overall["tasks"] < len(tasks):
+    if agreements:
+        overall |= (
+            {} if race else switching.advice(agreements.runs, by_agent, overall, done >= planned)
+        )
+        by_family = {name: dict(overall) for name in ranked}
+        caveats += agreements.caveats(settings.get("log"), overall)
+        scored, models = set(), set()  # what follows is of other tasks
+    elif not race and 0 < overall["tasks"] < len(tasks):
         caveats.append(
             f"The ranking uses the {overall['tasks']:,} of {count(len(tasks), 'task')} "
             "on which every contestant has a score."

@@ -1,5 +1,6 @@
 """What a comparison gives: the files in its folder, and the object that stands for them."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from archetypes.compare.analysis.gate import Gate
 from archetypes.compare.analysis.summary import analyze_folder
 from archetypes.compare.common.redaction import without_folders
 from archetypes.compare.common.results import RECORD, SCORING, Result, ResultStore
-from archetypes.compare.report import markdown, page
+from archetypes.compare.report import markdown, page, turns
 from archetypes.compare.report.csv_export import flat
 from archetypes.compare.shipping.shipment import module_of
 from archetypes.errors import InputError
@@ -50,6 +51,11 @@ class Comparison:
     def results(self) -> Iterable[Result]:
         """Each run in full, with its trace, read from disk as it is needed."""
         return ResultStore(self.folder).rows()
+
+    def save_turns(self, path: str | os.PathLike[str]) -> int:
+        """Save a log's turns that differ as a new task file, to correct and keep. Says how many."""
+        store = ResultStore(self.folder)
+        return turns.save_turns(Path(path).expanduser(), store.scoring(), store.rows())
 
     def __repr__(self) -> str:
         return f"<Comparison in {self.folder}: {self.summary['recommendation']['headline']}>"
@@ -106,8 +112,7 @@ def publish(
     else:
         summary["notices"].append(f"{markdown.FILE} is a file of your own, so it was not written.")
     store.save("summary.json", summary)
-    calls = {id: row["scoring"].get("expected_calls") for id, row in store.scoring().items()}
-    page.write(store.folder, summary, store.rows(), record["graphs"], module, calls)
+    page.write(store.folder, summary, store.rows(), record["graphs"], module, store.scoring())
     return Comparison(store.folder, summary)
 
 

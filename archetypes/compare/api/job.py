@@ -27,8 +27,9 @@ from archetypes.compare.common.results import (
     all_calls,
 )
 from archetypes.compare.report import terminal
+from archetypes.compare.running import on_logs
 from archetypes.compare.running.arena import without_model_cache
-from archetypes.compare.running.grading import has_lost_text, priced, scoring_row
+from archetypes.compare.running.grading import has_lost_text, priced, scoring_rows
 from archetypes.compare.running.plan import Plan, Run
 from archetypes.compare.running.referee import Referee
 from archetypes.compare.running.runner import run_all
@@ -164,7 +165,7 @@ class Job:
         if self._plan.settings.offline:
             return False
         recording = self._plan.arena.recording
-        answered = (call for call in all_calls(result) if "at" in call)
+        answered = (call for call in all_calls(result) if "at" in call and "logged" not in call)
         return not recording or all(
             recording.file.find(call.get("recorded_as", "")) for call in answered
         )
@@ -234,7 +235,7 @@ class Job:
         store.save(RECORD, record)
         withdraw(store)
         store.rewrite(keep, recall=True)
-        store.save_lines(SCORING, (scoring_row(t, plan.secrets) for t in plan.all_tasks.values()))
+        store.save_lines(SCORING, scoring_rows(plan.all_tasks.values(), plan.secrets))
         return record
 
     def _work(self, settings: dict[str, Any]) -> int:
@@ -297,6 +298,7 @@ class Job:
             + "".join(f", {count} {what}" for what, count in counts.items() if count)
             + f". Saving in {self._store.folder}",
         ]
+        lines += on_logs.announcement(plan.log, [*plan.models, *filter(None, [plan.judge])])
         if plan.rescoring:
             lines.append(f"The scorer is {plan.rescoring['name']}, as `archetypes report` set it.")
         for name, each in {part.label: part for part in plan.parts}.items():

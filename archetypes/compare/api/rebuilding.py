@@ -84,6 +84,8 @@ def rebuild(
             raise InputError("--rank-by pass^k needs a comparison that was run with --repeats")
         check_current(given.current, record["graphs"])
         settings |= given.model_dump(include=set(KEPT), exclude_none=True)
+        if "log" in settings and (tasks is not None or scorer is not None):
+            raise InputError("a log's turns are scored again by compare, with the same --out")
         if whole := settings_file.read(tasks):
             tasks, scorer = whole.get("tasks"), scorer or whole.get("scorer")
             allowed = [*allowed, *whole.get("allow_scorers", ())]

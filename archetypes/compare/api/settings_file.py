@@ -119,7 +119,8 @@ def _placed(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         if key == "groups":
             return read_json(_in(folder, value))
         is_code = (key in _CODE or key.endswith("_model")) and ".py:" in value
-        return _in(folder, value) if key in _PATHS or is_code else value
+        is_schemas = key == "tools" and value.lower().endswith(".json")
+        return _in(folder, value) if key in _PATHS or is_code or is_schemas else value
 
     return {key: place(key, value) for key, value in values.items()}
 

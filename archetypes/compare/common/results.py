@@ -70,6 +70,7 @@ class Agreement(TypedDict):
     """A run beside its logged turn. Each call is a `tool` and its `args`."""
 
     has_write: bool  # the logged turn
+    wrote: bool  # the run
     same: bool
     off_log: bool
     is_excused: bool  # it asked for what the log lacks before it made any other write
@@ -149,7 +150,7 @@ def chargeable(calls: Iterable[ModelCall]) -> list[ModelCall]:
 
 
 def really_made(calls: Iterable[ModelCall]) -> list[ModelCall]:
-    return [call for call in calls if not (call.get("replayed") or "logged" in call)]
+    return [call for call in chargeable(calls) if not call.get("replayed")]
 
 
 def is_replayed(result: Result) -> bool:

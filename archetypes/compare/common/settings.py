@@ -251,6 +251,8 @@ class Settings(_Strict):
     world: Any = None
     read_only: Annotated[list[str], BeforeValidator(as_list)] = []
     allow_writes: bool = False
+    live_reads: bool = False
+    logged_model: str | None = None
 
     repeats: int = Field(1, ge=1, le=MAX_REPEATS)
     scorer: Any = None

@@ -20,6 +20,7 @@ from archetypes.compare.contestants import recipes
 from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.baselines import Baseline
 from archetypes.compare.contestants.loading import bundled_rules, load_middleware
+from archetypes.compare.contestants.logged import LOGGED, ask_logged
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.own_graph import OwnGraph
 from archetypes.compare.contestants.role_choices import RoleChoices
@@ -31,7 +32,7 @@ from archetypes.kit import Limits
 from archetypes.models import ScriptedModel
 from archetypes.secrets import scrub
 
-_WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once")
+_WITHOUT_SELECTION = ("reflex", "direct", "retrieve_once", LOGGED)
 
 
 class Built(NamedTuple):
@@ -45,7 +46,7 @@ class Contestant:
         self._entry, self._kind = entry.model_copy(update={"options": options}), entry.archetype
         self.own = None if entry.graph is None else OwnGraph(entry.graph)
         self.label = entry.name or (self.own.name if self.own else str(self._kind))
-        self.baseline = self._kind if self._kind in BASELINES else None
+        self.baseline = self._kind if self._kind in (*BASELINES, LOGGED) else None
         self.archetype = None if self.baseline else self._kind
         if self.archetype and _is_plain_graph(card := registry.get(self.archetype)):
             self.own = OwnGraph(card.builder)
@@ -58,9 +59,8 @@ class Contestant:
         self._built: tuple[Sequence[BaseTool], Any, Built] | None = None
 
         hands_over = isinstance(entry.options.get("fallback"), str)
-        needs_model = (
-            "model" in self.own.takes if self.own else self._kind != "reflex" or hands_over
-        )
+        needs_model = self._kind not in ("reflex", LOGGED) or hands_over
+        needs_model = "model" in self.own.takes if self.own else needs_model
         self.model = model.other(entry.model, entry.base_url) if needs_model else None
         shared = {name: each for name, each in settings.roles.items() if name in self.role_names}
         try:
@@ -103,8 +103,13 @@ class Contestant:
         archetype = fallback if isinstance(fallback, str) else self.archetype
         return list(registry.get(archetype).roles) if archetype else []
 
+    def model_for(self, role: str) -> ModelChoice | None:
+        return self._roles.models.get(role, self.model)
+
     def named(self, call: ModelCall) -> ModelCall:
         """The call with the name and the server to price it by. Two models may share a name."""
+        if "logged" in call:
+            return call
         for choice in filter(None, [self._roles.models.get(call.get("role", "")), *self.models]):
             if (choice.own_name or "") == call["model"]:
                 return choice.named(call)
@@ -226,6 +231,8 @@ class Contestant:
                 offered = {"model": model, "tools": list(tools), "middleware": middleware}
                 graph = own.build(shared | offered, options)
                 return Built(graph, partial(own.ask, graph))
+            if self.baseline == LOGGED:
+                return Built(None, ask_logged)
             if self.baseline:
                 assert model is not None
                 baseline = Baseline(self.baseline, model, tools, middleware=middleware, **shared)

@@ -8,6 +8,7 @@ from archetypes.compare.contestants.baselines import NAMES as BASELINES
 from archetypes.compare.contestants.combinations import combinations
 from archetypes.compare.contestants.contestant import Contestant
 from archetypes.compare.contestants.hybrid import Hybrid
+from archetypes.compare.contestants.logged import LOGGED
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.errors import InputError
 
@@ -36,8 +37,11 @@ def _contestant(entry: Entry, settings: Settings, model: ModelChoice) -> Contest
         build = partial(_contestant, model=model)
         if any(combinations(member, settings, build) for member in members):
             raise InputError(f"{entry.name}: give each member one model, not a list")
+        if any(member.archetype == LOGGED for member in members):
+            raise InputError(f"{entry.name}: `logged` cannot be a member of a hybrid")
         return Hybrid(entry, [build(member, settings) for member in members])
-    if entry.graph is None and entry.archetype not in (choices := [*registry.names(), *BASELINES]):
+    choices = [*registry.names(), *BASELINES]
+    if entry.graph is None and entry.archetype not in (*choices, LOGGED):
         raise InputError(
             f"unknown agent {entry.archetype!r}; choose from {', '.join(choices)}, "
             "or give your own graph as module:attr"

@@ -63,6 +63,8 @@ class Tally(BaseCallbackHandler):
         about = getattr(message, "response_metadata", {})
         if "recorded_as" in about:
             call |= {"recorded_as": about["recorded_as"], "replayed": "replayed" in about}
+        if "logged" in about:
+            call |= {"logged": about["logged"], "model": about["model_name"]}
         if MEMBER in metadata:
             call["member"] = metadata[MEMBER]
         call = self._after_call(call)

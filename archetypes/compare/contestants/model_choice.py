@@ -10,6 +10,7 @@ from archetypes import models
 from archetypes.compare import fingerprints
 from archetypes.compare.common.redaction import public_url, without_folders
 from archetypes.compare.common.results import ModelCall
+from archetypes.compare.contestants.logged import LOGGED, LoggedModel
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.fingerprints.identity import identity
 from archetypes.errors import InputError
@@ -33,7 +34,8 @@ class ModelChoice:
         self.recording = recording
         self._first: ModelChoice = parent._first if parent else self
         self._is_named = isinstance(given, str) and not _is_users_own(given)
-        self._model: BaseChatModel | None = None
+        self.is_logged = isinstance(given, str) and given == LOGGED
+        self._model: BaseChatModel | None = LoggedModel() if self.is_logged else None
         self._recorded: BaseChatModel | None = None
         self._loading = threading.RLock()
         self._others: dict[tuple[str, str | None], ModelChoice] = {}
@@ -53,7 +55,7 @@ class ModelChoice:
         return self._others.setdefault((given, base_url), new)
 
     def load(self) -> BaseChatModel:
-        if not self.recording:
+        if not self.recording or self.is_logged:
             return self.live()
         if not (self._is_named or self is self._first or vendors_class(type(self.live()))):
             return self.live()  # its settings may not tell it apart, so it is its contestant's own

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -15,7 +16,9 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from archetypes._types.results import error_message, waiting_calls
+from archetypes.compare.common.tasks import Message
 from archetypes.compare.contestants.metering import Tally, Tracer
+from archetypes.compare.logs.messages import for_langchain
 from archetypes.kit import Limits, Status, Step, Usage
 
 PAUSED = "it paused for a person"
@@ -40,7 +43,15 @@ class Thread:
         approvals: How many calls have been approved in this turn.
     """
 
-    def __init__(self, limits: Limits, tally: Tally, *, is_conversation: bool = False) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        tally: Tally,
+        history: Sequence[Message] = (),
+        *,
+        is_conversation: bool = False,
+    ) -> None:
+        self._unsent = for_langchain(history)
         self._limits, self._is_conversation = limits, is_conversation
         self.callbacks: list[BaseCallbackHandler] = [tally]
         self.approvals = 0
@@ -69,7 +80,8 @@ class Thread:
             work = getattr(graph, f"a{method}")(*arguments, **named)
             return asyncio.run_coroutine_threadsafe(work, _event_loop()).result()
 
-        given: list[AnyMessage] = [HumanMessage(message)]
+        given: list[AnyMessage] = [*self._unsent, HumanMessage(message)]
+        self._unsent = []
         if not self._is_conversation:
             return call("invoke", {"messages": given}, config, **options)
         if isinstance(graph, Pregel) and graph.checkpointer in (None, True, False):

@@ -18,7 +18,7 @@ from archetypes.compare.analysis.figures import by_judge
 from archetypes.compare.common import wording
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.results import Result, token_count
-from archetypes.compare.report import graph_layout, score_table
+from archetypes.compare.report import graph_layout, score_table, turns
 from archetypes.compare.report.csv_export import write_csv
 from archetypes.compare.report.nesting import nested
 from archetypes.compare.report.race_table import CROWD
@@ -37,26 +37,31 @@ def write(
     results: Iterable[Result],
     graphs: Mapping[str, Mapping[str, Any]],
     module: Module | None = None,
-    expected_calls: Mapping[str, Any] | None = None,
+    scoring: Mapping[str, Any] | None = None,
 ) -> None:
-    """`results` is read twice. `graphs` are the contestants to draw, and `module` is to ship."""
+    """`results` is read again and again. `graphs` are to draw, and `module` is to ship."""
     with _text_file(folder / "results.csv") as file:
         write_csv(file, results)
     names = score_table.ranked(summary)
     contestants = summary["settings"].get("contestants", {})
     families = summary["agents"][names[0]]["families"] if names else {}
     script = _asset("report.js")
+    is_log = "log" in summary["settings"]
+    differing = turns.differing(results) if is_log else {}
     page = _templates().get_template("report.html")
     pieces = page.generate(
         **_overview(summary),
         chart=_chart(summary),
         module=module,
         tasks=_tasks(
-            by_task(results, names),
+            by_task(results, names, sorted(differing, key=lambda task: not differing[task])),
             _drawer(graphs),
             score_table.is_timed(summary),
-            expected_calls or {},
+            scoring or {},
         ),
+        is_log=is_log,
+        differing=differing,
+        held_back=list(turns.held_back(results)) if is_log else [],
         is_timed=score_table.is_timed(summary),
         cost_notes=score_table.cost_notes(summary),
         models={name: each.get("model") for name, each in contestants.items()},
@@ -110,15 +115,18 @@ def _tasks(
     groups: Iterable[list[Entry]],
     draw: Callable[[Result], Markup],
     is_timed: bool,
-    expected_calls: Mapping[str, Any],
+    scoring: Mapping[str, Any],
 ) -> Iterator[tuple[list[Entry], Markup | None, str | None]]:
     """Each task's entries, with their traces either as HTML or packed."""
-    template = _templates().get_template("runs.html")
+    logged = turns.logged_turns(scoring)
+    template = _templates().get_template("turn.html" if logged else "runs.html")
     room = _PLAIN_CHARS
     for number, entries in enumerate(groups):
+        task = entries[0].runs[0]["task_id"]
         html = template.render(
             entries=entries,
-            expected_calls=expected_calls.get(entries[0].runs[0]["task_id"]),
+            turn=logged.get(task),
+            expected_calls=scoring.get(task, {}).get("scoring", {}).get("expected_calls"),
             draw=draw,
             is_timed=is_timed,
             by_judge=by_judge,
@@ -169,6 +177,7 @@ def _templates() -> Environment:
         "counted": wording.count,
         "nested": nested,
         "grade": _grade,
+        "standing": turns.standing,
         "json": lambda value: json.dumps(value, ensure_ascii=False, default=str),
     }
     environment.tests["long"] = lambda text: len(text) > 240 or text.count("\n") > 3

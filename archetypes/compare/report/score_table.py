@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ def ranked(summary: Mapping[str, Any]) -> list[str]:
         return race_table.in_order(summary)
     standings = summary["recommendation"]["standings"]
     order = sorted(standings, key=lambda name: -(standings[name]["score"] or 0))
+    if "log" in summary["settings"]:  # the others are read beside it
+        order.sort(key=lambda name: name != summary["recommendation"]["current"])
     return order + [name for name in summary["agents"] if name not in standings]
 
 
@@ -67,6 +70,26 @@ def table_notes(summary: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _agreement(kind: str, each: Figures) -> str:
+    """With undecided runs, also the least and the most that it could be."""
+    found = each.get("agreement", {})
+    low, high = found.get(f"{kind}_bounds") or (0, 0)
+    return show(found.get(kind)) + (f" ({span([low, high])})" if low < high else "")
+
+
+def _judged(each: Figures) -> str:
+    judged = each.get("agreement", {}).get("judged")
+    return "{better} / {same} / {worse}".format_map(judged) if judged else UNKNOWN
+
+
+_AGREEMENT: dict[str, Callable[[Figures], str]] = {
+    "agrees on writes": partial(_agreement, "writes"),
+    "agrees on no write": partial(_agreement, "no_writes"),
+    "off the log": lambda each: show(each.get("agreement", {}).get("off_log"), 0),
+    "judged better / same / worse": _judged,
+}
+
+
 def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     if "race" in summary:
         return _columns(race_table.rows(summary), race_table.cells(summary))
@@ -76,6 +99,8 @@ def score_columns(summary: Mapping[str, Any]) -> list[Column]:
         "score": lambda each: show(each["score_with_errors"]),
         "95% interval": lambda each: span(each["interval"]),
     }
+    if "log" in summary["settings"]:
+        cells = _AGREEMENT.copy()
     if int(repeats) > 1 or summary["recommendation"].get("pass_k"):
         cells[f"pass^{repeats}"] = lambda each: show(each["pass_k"].get(repeats))
     cells |= {

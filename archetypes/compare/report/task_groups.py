@@ -33,10 +33,12 @@ class Entry(NamedTuple):
     unwanted_writes: int
 
 
-def by_task(results: Iterable[Result], agents: Sequence[str]) -> Iterator[list[Entry]]:
-    """Sorts on disk, so that memory holds one task at a time."""
+def by_task(
+    results: Iterable[Result], agents: Sequence[str], first: Sequence[str] = ()
+) -> Iterator[list[Entry]]:
+    """Sorts on disk, so that memory holds one task at a time. The `first` tasks lead."""
     places = {agent: place for place, agent in enumerate(agents)}
-    tasks: dict[str, int] = {}
+    tasks = {task: place for place, task in enumerate(first)}
     rows = (
         (tasks.setdefault(r["task_id"], len(tasks)), place, r.get("repeat", 0), json.dumps(r))
         for r in results

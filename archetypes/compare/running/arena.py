@@ -19,6 +19,7 @@ from archetypes.compare.contestants.metering import Tally
 from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.contestants.thread import Thread
 from archetypes.compare.fingerprints import digests
+from archetypes.compare.logs.replay import NoRealTools
 from archetypes.compare.running.dialogue import Dialogue
 from archetypes.compare.running.equipment import Equipment
 from archetypes.compare.running.refusal import Trouble, trouble_in
@@ -86,7 +87,10 @@ class Arena:
             return Tally(before_call, after_call)
 
         tally, users_tally = tally_of(contestant.named), tally_of(self.user.named)
-        thread = Thread(contestant.limits, tally, is_conversation=task.is_conversation)
+        is_conversation = task.is_conversation or bool(task.logged)
+        thread = Thread(contestant.limits, tally, task.history, is_conversation=is_conversation)
+        if task.logged:
+            thread.callbacks.append(NoRealTools(self._settings.live_reads))
         user = SimulatedUser(task.user, self.user, users_tally) if task.user else None
         dialogue = Dialogue(task, thread, user, self._settings.max_turns)
         with self.recorded(label, repeat):

@@ -31,7 +31,7 @@ class Budget:
 
     def check_prices(self, models: Iterable[ModelChoice]) -> None:
         if self._amount and self._amount.unit == "USD":
-            for model in models:
+            for model in (each for each in models if not each.is_logged):
                 call = ModelCall(model="", input_tokens=1, output_tokens=1)
                 if prices.cost([model.named(call)], self._prices) is None:
                     raise InputError(

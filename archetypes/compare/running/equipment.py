@@ -12,8 +12,10 @@ from langchain_core.tools import BaseTool
 from archetypes.compare import fingerprints
 from archetypes.compare.common.settings import DATA, Settings
 from archetypes.compare.common.states import snapshot
-from archetypes.compare.common.tasks import Task, World
+from archetypes.compare.common.tasks import LoggedTurn, Task, World
+from archetypes.compare.contestants.standalone import callable_from_sync
 from archetypes.compare.fingerprints import digests
+from archetypes.compare.logs.replay import replaying
 from archetypes.compare.scoring import check_world
 from archetypes.errors import InputError
 from archetypes.files.data_files import as_text, read_bytes
@@ -41,12 +43,21 @@ class Equipment:
 
     def open(self, task: Task) -> AbstractContextManager[World]:
         """A task with `material` brings its own world."""
-        return self._own_world() if task.material is None else task.open_world()
+        if task.logged and self._settings.live_reads:
+            return self._filling_gaps(task.logged)
+        return self.own_world() if task.material is None else task.open_world()
+
+    @contextmanager
+    def _filling_gaps(self, turn: LoggedTurn) -> Iterator[World]:
+        with self.own_world() as real:
+            tools = [callable_from_sync(tool) for tool in real.tools]
+            with replaying(turn, tools) as world:
+                yield world
 
     def guard(self, tasks: Sequence[Task], built_in: Sequence[BaseTool]) -> None:
         """`built_in` are the tools that the user's own graphs hold."""
         settings = self._settings
-        with self._own_world() as world:
+        with self.own_world() as world:
             names = dict.fromkeys(tool.name for tool in [*world.tools, *built_in])
             try:
                 state = world.end_state()
@@ -79,7 +90,7 @@ class Equipment:
         own = [each for each in settings.tools if not isinstance(each, str) or ":" in each]
         own += [] if settings.world is None else [settings.world]
         code = [fingerprints.of_own(each) for each in own]
-        with self._own_world() as world:
+        with self.own_world() as world:
             return digests.of_data([code, fingerprints.of_tools(world.tools), list(self._data())])
 
     def _data(self) -> Iterator[str]:
@@ -96,7 +107,7 @@ class Equipment:
                 yield from (digests.of_path(Path(file)) for file in _SCRIPT.findall(config))
 
     @contextmanager
-    def _own_world(self) -> Iterator[World]:
+    def own_world(self) -> Iterator[World]:
         if self._factory is None:
             yield self._shared
             return

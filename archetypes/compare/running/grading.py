@@ -1,7 +1,7 @@
 """Give a finished run its score and its price. Both can be done again without the run."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from archetypes.compare.common.redaction import redact, redact_run
@@ -23,6 +23,7 @@ from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.compare.fingerprints import digests
 from archetypes.compare.running import prices
 from archetypes.compare.scoring import needs_judge, scorer_for
+from archetypes.compare.scoring.agreement import compared
 from archetypes.compare.scoring.state import audit
 from archetypes.loading import one_line
 from archetypes.secrets import HIDDEN
@@ -34,9 +35,9 @@ def graded(
     """`tally` is given the judge's calls."""
     scorer = task.scorer
     if judge and needs_judge(task.scoring):
-        scorer = scorer_for(
-            task.scoring, judge=judge.load().model_copy(update={"callbacks": [tally]})
-        )
+        model = judge.load().model_copy(update={"callbacks": [tally]})
+        # Its history is too long to keep in each spec.
+        scorer = scorer_for({**task.scoring, "task": task}, judge=model)
     result = scored(result, task.scoring, scorer, key)
     result["expected"], result["family"] = list(task.expected), task.family
     result["judge_calls"] = [judge.named(call) for call in tally.calls] if judge else []
@@ -65,6 +66,12 @@ def scored(
         except (Exception, SystemExit) as error:
             cause = error if isinstance(error, ScoringError) else one_line(error)
             score, key = Score(None, f"not scored: {cause}"), None
+    if "logged" in spec:
+        found = compared(spec, outcome)
+        result = {
+            **result,
+            "agreement": {**found, "judged": score.judged} if score.judged else found,
+        }
     return {
         **_audited(result, spec, outcome),
         "scorer": spec["scorer"],
@@ -137,6 +144,17 @@ def has_lost_text(result: Result) -> bool:
 def hidden(result: Result, secrets: list[str]) -> Result:
     """The names that tie a result to its task and contestant stay whole."""
     return redact_run(result, secrets) | {"task_id": result["task_id"], "agent": result["agent"]}
+
+
+def scoring_rows(tasks: Iterable[Task], secrets: list[str]) -> Iterator[dict[str, Any]]:
+    """A logged conversation is kept with the first of its turns."""
+    kept = set()
+    for task in tasks:
+        row = scoring_row(task, secrets)
+        if (turn := task.logged) and turn.conversation not in kept:
+            kept.add(turn.conversation)
+            row["log"] = redact({"messages": turn.messages, "tools": turn.tools}, secrets)
+        yield row
 
 
 def scoring_row(task: Task, secrets: list[str]) -> dict[str, Any]:

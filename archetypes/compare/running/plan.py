@@ -14,7 +14,8 @@ from archetypes.compare.common.tasks import Task
 from archetypes.compare.contestants import recipes
 from archetypes.compare.contestants.combinations import MAX_WITHOUT_RACE
 from archetypes.compare.fingerprints import digests
-from archetypes.compare.running import order
+from archetypes.compare.logs.rows import is_log
+from archetypes.compare.running import on_logs, order
 from archetypes.compare.running.arena import Arena
 from archetypes.compare.running.expected import with_expected_changes
 from archetypes.compare.running.heats import heats_of
@@ -37,11 +38,18 @@ class Run(NamedTuple):
 
 class Plan:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        every = load_tasks(settings.tasks, settings.scorer, settings.seed, settings.allow_scorers)
-        self.tasks_in_all = len(every)
-        _check_use_of_tools(every, settings)
-        self.arena = arena = Arena(settings)
+        self.log: dict[str, Any] | None = None  # what is known of it, if the tasks are a log
+        if is_log(settings.tasks):
+            given, settings = settings, on_logs.with_logged(settings)
+            arena = Arena(settings)
+            every, self.log = on_logs.tasks_of_log(given, arena)
+        else:
+            every = load_tasks(
+                settings.tasks, settings.scorer, settings.seed, settings.allow_scorers
+            )
+            _check_use_of_tools(every, settings)
+            arena = Arena(settings)
+        self.settings, self.arena, self.tasks_in_all = settings, arena, len(every)
         self.contestants = arena.contestants
         check_current(settings.current, self.contestants)
         self.parts = [part for each in self.contestants.values() for part in each.parts]
@@ -79,8 +87,10 @@ class Plan:
         with arena.equipment.open(first) as world:
             self.graphs = {name: c.draw(world.tools, first) for name, c in self.contestants.items()}
             self._tool_names = [tool.name for tool in world.tools]
-        built_in = [tool for c in self.parts if c.own for tool in c.own.built_in]
-        arena.equipment.guard(self.tasks, built_in)
+        on_logs.check_logged(settings, self.parts, bool(self.log))
+        if not self.log:
+            built_in = [tool for c in self.parts if c.own for tool in c.own.built_in]
+            arena.equipment.guard(self.tasks, built_in)
         self._learn_expected_changes(self.tasks)
         if settings.rules:
             from archetypes.reflex import load_rules
@@ -197,7 +207,8 @@ class Plan:
             else "suite"
             if given.tasks is None
             else "rows",
-            "seed": given.seed if given.tasks is None else None,
+            "seed": given.seed if given.tasks is None or self.log else None,
+            **({"log": self.log} if self.log else {}),
             "model": model.name if model in self.models else None,
             "base_url": redaction.public_url(given.base_url) if model in self.models else None,
             "limits": asdict(Limits(**given.limits)),
@@ -275,6 +286,7 @@ def _task_fingerprints(tasks: list[Task], users_tools: str, played_by: Any) -> d
                 task.id,
                 task.question,
                 task.turns,
+                task.history,
                 task.user and played_by,
                 task.system_prompt,
                 worlds[id(task.material)],

@@ -25,7 +25,7 @@ def _cost(call: ModelCall, user_prices: UserPrices) -> float | None:
         return None
     if sent == written == 0:
         return 0.0
-    names = (call["model"], call["model"].partition(":")[2], "*")
+    names = ["logged"] * ("logged" in call) + [call["model"], call["model"].partition(":")[2], "*"]
     if own := next((user_prices[name] for name in names if name in user_prices), None):
         return (_input_cost(call, sent, own) + written * own["output"]) / 1e6
     if "at" not in call:

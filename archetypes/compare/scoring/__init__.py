@@ -15,7 +15,9 @@ from archetypes.compare.common.tasks import (
     Task,
 )
 from archetypes.compare.scoring import actions, citations, function, numeric, state, text
+from archetypes.compare.scoring.agreement import agreement
 from archetypes.compare.scoring.judge import judge as ask_judge
+from archetypes.compare.scoring.side_by_side import side_by_side
 from archetypes.compare.scoring.suite.ledger import score_ledger
 from archetypes.compare.scoring.suite.reports import score_report
 from archetypes.compare.scoring.suite.short_answers import score_answer
@@ -58,10 +60,13 @@ _KINDS = _FOR_USERS | {
     "musique": _Kind(text.musique, prompt=SHORT_ANSWER_PROMPT),
     "gsm8k": _Kind(numeric.gsm8k, prompt=_NUMBER_PROMPT),
     "bfcl": _Kind(actions.bfcl, "calls", reads_answer=False),
+    "agreement": _Kind(agreement, None, reads_answer=False),
+    "side_by_side": _Kind(partial(side_by_side, None), None, reads_answer=False),
     "suite_answer": _Kind(score_answer),
     "suite_report": _Kind(score_report),
     "suite_ledger": _Kind(score_ledger, reads_answer=False),
 }
+_JUDGES = {"judge": ask_judge, "side_by_side": side_by_side}
 # A task that has one of these columns must meet it, whatever else scores it.
 _ALWAYS = ("expected_calls", "must_say")
 _WITH_EXACT_MATCH = {"exact", "f1", "hotpotqa", "musique", "gsm8k", "suite_answer"}
@@ -160,7 +165,7 @@ def names_in(spec: Spec) -> list[str]:
 
 
 def needs_judge(spec: Spec) -> bool:
-    return "judge" in names_in(spec)
+    return bool(_JUDGES.keys() & names_in(spec))
 
 
 def is_rescorable(spec: Spec) -> bool:
@@ -212,4 +217,5 @@ def _score_by(name: str, spec: Spec, judge: BaseChatModel | None, outcome: Outco
     if _KINDS[name].reads_answer and outcome.status != "answered":
         zero = 0.0 if name in _WITH_EXACT_MATCH else None
         return Score(0.0, f"the run ended {outcome.status}", zero, zero)
-    return ask_judge(judge, spec, outcome) if name == "judge" else _KINDS[name].score(spec, outcome)
+    score = partial(_JUDGES[name], judge) if name in _JUDGES else _KINDS[name].score
+    return score(spec, outcome)

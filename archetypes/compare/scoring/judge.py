@@ -1,11 +1,13 @@
 """A model as judge. It sees the question and the reply, and not who gave the reply."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes.compare.common.tasks import Outcome, Score, ScoringError, Spec
+from archetypes._types.decisions import D
+from archetypes.compare.common.tasks import Message, Outcome, Score, ScoringError, Spec
 from archetypes.errors import ModelError
 from archetypes.kit import AgentGraph, Role, Run, Scratch, Verdict
 from archetypes.secrets import hide_keys
@@ -27,17 +29,40 @@ _OF_A_TRACE = (
 _REPLY_CHARS, _TRACE_CHARS, _LEAST_CHARS = 20_000, 60_000, 200
 
 
-async def _grade(state: Scratch, run: Run) -> str:
-    verdict = await run.ask("judge", "Is the reply correct?")
-    return run.end(verdict.model_dump_json())
+def ask(model: BaseChatModel | None, prompt: str, shape: type[D], question: str, case: Any) -> D:
+    """As a graph, the judge gets the engine's constrained decoding, second tries and retries."""
+    if model is None:
+        raise ScoringError("this task needs a model as judge, and none was given")
+
+    async def grade(state: Scratch, run: Run) -> str:
+        return run.end((await run.ask("judge", question)).model_dump_json())
+
+    given = json.dumps({key: value for key, value in case.items() if value}, ensure_ascii=False)
+    graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(prompt, shape)})
+    graph.add_node(grade, to="finish")
+    try:
+        out = graph.compile().invoke({"messages": [("user", hide_keys(given))]})
+    except ModelError as error:
+        raise ScoringError(f"the judge failed: {error}") from error
+    if out["status"] != "answered":
+        raise ScoringError(f"the judge gave no verdict: {out['reason']}")
+    return shape.model_validate_json(out["messages"][-1].text)
+
+
+def as_shown(history: Iterable[Message]) -> list[dict[str, Any]]:
+    shown: list[dict[str, Any]] = []
+    for message in history:
+        shown.append({message["role"]: hide_keys(message["content"])[:_REPLY_CHARS]})
+        if calls := message.get("tool_calls"):
+            shown[-1]["calls"] = [call["function"] for call in calls]
+    return shown
 
 
 def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
-    if model is None:
-        raise ScoringError("this task needs a model as judge, and none was given")
     with_trace = bool(spec.get("with_trace"))
     steps = _steps(outcome) if with_trace else []
     case = {
+        "earlier_messages": "task" in spec and as_shown(spec["task"].history),
         "question": spec["question"],
         "conversation": _conversation(outcome, steps),
         "trace": with_trace and not outcome.dialogue and _trace(steps),
@@ -47,18 +72,8 @@ def judge(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> Score:
             :_REPLY_CHARS
         ],
     }
-    given = json.dumps({key: value for key, value in case.items() if value}, ensure_ascii=False)
-    # As a graph, the judge gets the engine's constrained decoding, second tries and retries.
     prompt = _PROMPT + _OF_A_CONVERSATION * bool(outcome.dialogue) + _OF_A_TRACE * with_trace
-    graph = AgentGraph("judge", model, None, {}, roles={"judge": Role(prompt, Verdict)})
-    graph.add_node(_grade, to="finish")
-    try:
-        out = graph.compile().invoke({"messages": [("user", given)]})
-    except ModelError as error:
-        raise ScoringError(f"the judge failed: {error}") from error
-    if out["status"] != "answered":
-        raise ScoringError(f"the judge gave no verdict: {out['reason']}")
-    verdict = Verdict.model_validate_json(out["messages"][-1].text)
+    verdict = ask(model, prompt, Verdict, "Is the reply correct?", case)
     return Score(float(verdict.ok), f"judged by a model: {verdict.why}")
 
 

@@ -81,6 +81,8 @@ def _chosen(
         name = advice["contestant"] or (next(iter(known)) if len(known) == 1 else None)
     if name is not None and name in known:
         own = summary["agents"][name]
+        if own.get("agreement", {}).get("is_logged"):
+            raise InputError(f"{name} only repeats the log; to ship another, name it with --agent")
         if own["interval"] and "race" not in summary:  # which flatters the winner's own score
             tasks = count(own["scored_tasks"], "task")
             verdict = f"It scored {show(own['score_with_errors'])} on {tasks}. {verdict}"

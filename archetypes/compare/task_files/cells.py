@@ -1,6 +1,7 @@
 """Read one value of a row, whichever kind of file it came from."""
 
 import ast
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +9,8 @@ from datetime import date, time
 from numbers import Number
 from typing import Any
 
+from archetypes.compare.common.tasks import Message
+from archetypes.compare.logs.messages import Broken, paired, read_messages
 from archetypes.compare.task_files.columns import NAMES
 from archetypes.errors import InputError
 from archetypes.files import data_files
@@ -16,6 +19,7 @@ from archetypes.files.workbooks import Unreadable, scalar_text
 
 MAX_TEXT_CHARS = 131_072
 _CALL_FORM = '[{"tool": "NAME", "args": {…}}], or [] for none'
+_HISTORY_FORM = '[{"role": "user", "content": "…"}, …], or rename the column'
 _CALL_KEYS = {"tool": "tool", "name": "tool", "args": "args", "arguments": "args", "kwargs": "args"}
 
 Row = Mapping[str, Any]
@@ -76,6 +80,33 @@ def calls(row: Row, column: str) -> list[dict[str, Any]] | None:
     data_files.check_depth(value, f"`{column}`")
     listed: Any = value if isinstance(value, list | tuple) or _is_array(value) else [value]
     return [_call(each, column) for each in listed]
+
+
+def history(row: Row) -> list[Message]:
+    value: Any = row.get("history")
+    if not is_filled(value):
+        return []
+    if isinstance(value, str | Unreadable):
+        value = _structure(_scalar(value, "history"), "history", _HISTORY_FORM)
+    data_files.check_depth(value, "`history`")
+    try:
+        listed = list(value) if _is_array(value) else value
+        if isinstance(listed, list) and any(isinstance(each, str) for each in listed):
+            raise Broken("a message does not say whose it is")
+        return paired(read_messages(_with_numbers(listed)))
+    except Broken as cause:
+        raise InputError(f"`history`: {cause}; write {_HISTORY_FORM}") from None
+
+
+def _with_numbers(value: Any, is_argument: bool = False) -> Any:
+    """A file's numbers are read as text, which in a call's arguments they are not."""
+    if isinstance(value, dict):
+        inside = ("args", "arguments", "input")
+        return {k: _with_numbers(v, is_argument or k in inside) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(each, is_argument) for each in value]
+    is_number = is_argument and isinstance(value, data_files.Unquoted)
+    return json.loads(value.lower()) if is_number else value
 
 
 def _call(given: Any, column: str) -> dict[str, Any]:

@@ -25,13 +25,14 @@ NAMES = {
 }
 READ = {
     *(name for names in NAMES.values() for name in names),
-    *("question", "turns", "user", "system_prompt", "scorer"),
+    *("question", "turns", "user", "history", "conversation_id", "system_prompt", "scorer"),
     *("tolerance", "rubric", "end_state", "expected_calls", "must_say"),
 }
 # What other tools, and people who have not read the docs, call our columns.
 _ELSEWHERE = {
-    "turns": r"(user_)?(turns?|messages?)_?\d*|conversation|dialog(ue)?|(chat_)?history"
+    "turns": r"(user_)?(turns?|messages?)_?\d*|conversation|dialog(ue)?"
     r"|follow_?ups?_?\d*|question_?\d+|реплики|диалог",
+    "history": r"(chat|message|conversation)_history|(previous|earlier)_messages",
     "user": r"persona|scenario|instruction|simulated_user|user_(goal|prompt|instruction)s?",
     "expected_calls": r"(expected_)?(actions?|tool_calls?|calls?|writes)",
     "end_state": r"(expected|final)_(end_)?state",
@@ -40,6 +41,7 @@ _ELSEWHERE = {
     "system_prompt": r"system|policy",
     "rubric": r"criteria",
 }
+_SHOWN_TO_THE_AGENT = ("question", "turns", "user", "history", "system_prompt")
 # They apply to a whole comparison.
 _SETTINGS = {"max_turns", "user_model", "repeats", "limits", "world"}
 
@@ -51,7 +53,7 @@ def advice_on(name: str, *, has_function: bool) -> str | None:
     alike = get_close_matches(name, sorted(READ), 1, cutoff=0.85) if len(name) > 3 else []
     alike += [ours for ours, theirs in _ELSEWHERE.items() if re.fullmatch(theirs, name)]
     if has_function:  # the user's scorer can read any column, but only to score
-        alike = [ours for ours in alike if ours in ("question", "turns", "user", "system_prompt")]
+        alike = [ours for ours in alike if ours in _SHOWN_TO_THE_AGENT]
     return f"did you mean `{alike[0]}`?" if alike else None
 
 

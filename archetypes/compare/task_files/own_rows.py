@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from archetypes.compare import scoring
 from archetypes.compare.common.tasks import MAX_TURNS, Spec, Task, World, joined
+from archetypes.compare.logs.messages import with_prompt_apart
 from archetypes.compare.task_files import cells
 from archetypes.compare.task_files.cells import Row, is_filled, items, text
 from archetypes.compare.task_files.columns import NAMES, READ, advice_on
@@ -74,6 +75,7 @@ class OwnTasks:
         spec, own = self._spec(row, question, brought, bool(turns or user))
         if not benchmark:
             self._note_unread(row, spec)
+        prompt, history = with_prompt_apart(cells.history(row))
         task = Task(
             id=text(row, "id"),
             question=question,
@@ -81,10 +83,12 @@ class OwnTasks:
             expected=tuple(spec["answers"]),
             open_world=_no_tools,
             scorer=scoring.scorer_for(spec, own=own),
-            system_prompt=text(row, "system_prompt") or scoring.prompt_for(spec),
+            system_prompt=text(row, "system_prompt") or prompt or scoring.prompt_for(spec),
             scoring=spec,
             turns=tuple(turns),
             user=user or None,
+            history=history,
+            group=text(row, "conversation_id") or None,
         )
         if benchmark and benchmark.open_world:
             _, open_world, material, rules_file = benchmark

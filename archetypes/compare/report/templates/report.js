@@ -19,10 +19,11 @@ function filter() {
   for (const { element, text, entries } of tasks) {
     const shown = entries.filter(([place]) => !leftOut.includes(place));
     const outcomes = new Set(shown.map(([, outcome]) => outcome));
+    const { differs } = element.dataset;
     const matching =
       text.includes(wanted) &&
       (!family.value || family.value === element.dataset.family) &&
-      (!disagree.checked || outcomes.size > 1) &&
+      (!disagree.checked || (differs ? differs === "1" : outcomes.size > 1)) &&
       (!errors.checked || shown.some(([, , errorCount]) => errorCount)) &&
       (!failed.checked || (shown.length > 0 && shown.every(([, , , hasFailed]) => hasFailed))) &&
       (!unwanted.checked || shown.some(([, , , , unwantedWrites]) => unwantedWrites));

@@ -1,0 +1,1 @@
+"""Where logs are kept. Each source gives rows in the form that `compare` reads."""
