@@ -125,7 +125,9 @@ def outline(decision: type[Decision]) -> str:
             return "{" + ", ".join(fields) + "}"
         if "enum" in schema:
             return " or ".join(map(json.dumps, schema["enum"]))
-        return {"null": "null", "boolean": "true or false"}.get(schema.get("type", ""), f"<{hint}>")
+        if schema.get("type") == "boolean":
+            return f"<true or false: {hint}>" if "description" in schema else "true or false"
+        return "null" if schema.get("type") == "null" else f"<{hint}>"
 
     return draw(_own_schema(decision), "")
 
