@@ -15,6 +15,7 @@ from archetypes.cli.terminal import printable
 from archetypes.kit import Step, Usage
 
 _RESULT_LINES, _RESULT_CHARS = 6, 600
+_OUTCOME = ("status", "reason", "report", "citations", "chain", "usage", "steps")
 _INDENT = "    "
 _NODE_STYLES = {"model": "bold cyan", "tool": "bold yellow", "note": "bold magenta"}
 
@@ -125,9 +126,7 @@ class TraceView:
 def outcome_of(state: dict[str, Any]) -> dict[str, Any]:
     return {
         "answer": str(state["messages"][-1].text),
-        **{
-            key: state.get(key) for key in ("status", "reason", "report", "chain", "usage", "steps")
-        },
+        **{key: state.get(key) for key in _OUTCOME},
     }
 
 
