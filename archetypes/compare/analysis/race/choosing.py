@@ -142,7 +142,7 @@ def best_guess(race: Race, belief: Belief) -> Guess:
     if race.current is not None:
         doublings[race.current] += np.log2(1 - MIN_SAVING)
     ideal = np.where(behind <= race.margin, doublings, np.inf).argmin(axis=1)
-    overpaid = (doublings - doublings[ideal, None]).clip(0) * _DOUBLING * max(race.margin, 0.01)
+    overpaid = (doublings - doublings[ideal, None]).clip(0) * _DOUBLING * max(race.margin, 0.001)
     regret = behind * (behind > race.margin) + overpaid
     guess = int(np.where(np.isfinite(race.costs).any(axis=1), regret.mean(axis=0), np.inf).argmin())
 
