@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from archetypes.compare.analysis.race.choosing import next_runs
+from archetypes.compare.analysis.race.choosing import next_runs, unproven
 from archetypes.compare.analysis.race.table import Table
 from archetypes.compare.analysis.race.verdict import Finish
 
@@ -125,13 +125,19 @@ CASES = {
 def honesty(chances: list[float], *rest: Any, races: int) -> dict[str, float]:
     """A race is wrong if its verdict was firm and wrong after any round, not just the last."""
     outside = {f"agent={n}" for n, chance in enumerate(chances) if chance < max(chances) - 0.1}
-    firm = wrong = 0
+    firm = wrong = runs = 0
     for seed in range(races):
         table = table_for(grid := invented(chances, *rest, seed), None, 0.1, seed)
         looks = [advice(table) for _ in rounds(grid, table)]
+        runs += table.runs.total() / len(grid) / len(table.heats)
         firm += looks[-1]["verdict"] == "recommended"
         wrong += any(x["verdict"] == "recommended" and x["contestant"] in outside for x in looks)
-    return {"races": races, "firm": firm / races, "firm_and_wrong": wrong / races}
+    return {
+        "races": races,
+        "share_of_runs": runs / races,
+        "firm": firm / races,
+        "firm_and_wrong": wrong / races,
+    }
 
 
 def speed() -> dict[str, float]:
@@ -147,7 +153,8 @@ def speed() -> dict[str, float]:
         for [task] in table.heats[: random.choice([0, 2, 20, 200], p=[0.4, 0.4, 0.15, 0.05])]:
             table.add(result(name, task, float(random.random() < 0.7), random.lognormal()))
     started = time.process_time()
-    next_runs(table.race())
+    next_runs(race := table.race())
+    unproven(race, int(race.done.argmax()))  # which a round needs once it turns to the proof
     return {"combinations": len(names), "cpu_seconds": time.process_time() - started}
 
 

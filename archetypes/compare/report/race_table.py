@@ -55,10 +55,11 @@ def account(summary: Mapping[str, Any]) -> str:
     states = [each["state"] for each in race["contestants"].values()]
     share = f", so this was {made['amount'] / grid['amount']:.0%} of it" if grid["amount"] else ""
     unrun = f", {never:,} of them with no run" if (never := states.count("never run")) else ""
+    first = f"The table has the first {CROWD}. " * (len(states) > CROWD)
     return (
         f"The race spent {spent(made['amount'], measure)} on {count(made['runs'], 'run')}. "
-        f"The full grid of {grid['runs']:,} would cost about {spent(grid['amount'], measure)}"
+        f"The full grid of {grid['runs']:,} runs would cost about {spent(grid['amount'], measure)}"
         f"{share}. It dropped {len(states) - states.count('running'):,} of "
-        f"{count(len(states), 'contestant')}{unrun}. Scores and costs are estimates for a run, "
+        f"{count(len(states), 'contestant')}{unrun}. {first}Scores and costs are estimates, "
         "which allow for the tasks that each one met."
     )

@@ -13,6 +13,7 @@ from archetypes.cli.main import main
 from archetypes.compare import rebuild, ship
 from archetypes.compare.running.on_ray import connected
 from archetypes.errors import InputError
+from benchmarks import race as replay
 from tests.support.comparing import cancel, clerk, fresh_shop
 from tests.support.server import refusal
 
@@ -194,5 +195,44 @@ def test_the_command_and_a_yaml_file(race, server, capsys):
         main(["compare", "race.yaml", "--models", "openai:small,openai:tiny", "--out", "out"]) == 0
     )
     said = " ".join(capsys.readouterr().out.split())
-    assert "Use direct (small)." in said and "The full grid of 240 would cost about $" in said
+    assert "Use direct (small)." in said and "The full grid of 240 runs would cost about $" in said
     assert "dropped after run" in Path("out/summary.md").read_text()
+
+
+def test_the_benchmark_makes_the_runs_that_a_comparison_does(race):
+    grid = {}
+    for each in race(race=False, limit=20, out="grid").results():
+        own = grid.setdefault(f"model={each['agent']}", {})
+        own[each["task_id"]] = each["score"], each["cost"]
+    list(replay.rounds(grid, table := replay.table_for(grid, 0.15, margin=0.1, seed=3)))
+    made = Counter(f"model={agent}" for agent, _, _ in places(race(limit=20, budget=0.15, seed=3)))
+    assert made == table.runs and made.total() < 60
+
+
+def test_a_race_builds_on_a_plain_comparison_of_a_few_tasks(race):
+    race(race=False, limit=4)
+    race(budget=0.2)
+    heats = json.loads(Path("out/comparison.json").read_bytes())["heats"]
+    assert sorted(heats[:4]) == [["0"], ["1"], ["2"], ["3"]]
+
+
+def test_yours_is_not_kept_if_it_only_fails(race, server):
+    server.brain = lambda asked: refusal("No", 410) if asked["model"] == "large" else reply(asked)
+    found = race(current="direct (large)", limit=3)
+    assert found.recommendation.startswith("Best guess: ") and "large" not in found.recommendation
+
+
+def test_the_report_of_a_crowd_shows_the_leaders_and_folds_the_rest(race, server, browser):
+    server.brain = lambda request: reply(request | {"model": request["model"].split("-")[0]})
+    models = [f"openai:{name}-{n}" for name in ("small", "tiny") for n in range(8)]
+    course = race(models=models, prices="1,2", limit=6).summary["race"]
+    with browser.new_page(offline=True, viewport={"width": 390, "height": 800}) as page:
+        page.goto(Path("out/report.html").resolve().as_uri())
+        assert page.locator("#contestants tbody tr").count() == 12
+        assert "The full grid of 96 runs" in page.locator("#race").inner_text()
+        page.click("#rest summary")
+        last = page.locator("#rest tbody tr").last
+        own = course["contestants"][last.locator("th").inner_text().removesuffix(" dropped")]
+        cells = last.locator("td").all_inner_texts()
+        assert (cells[2], cells[-1]) == (str(own["tasks"]), str(own["last_run"]))
+        assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -13,6 +13,7 @@ The belief only steers. The proof is a test that holds whenever it is looked at,
 contestant comes out ahead, so a wrong belief costs money but cannot make a verdict firm.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -126,7 +127,7 @@ def believe(race: Race) -> Belief:
     lessons = np.empty_like(noise)
     lessons[order] = linalg.lapack.dtrtri(linalg.cholesky(noise[order], lower=True), lower=True)[0]
     learned = ((lessons @ (scores - 0.5)) * ran).sum(axis=1)
-    covariance = _inverse(_inverse(prior) + (lessons.T * race.done) @ lessons)
+    covariance = linalg.inv(linalg.inv(prior) + (lessons.T * race.done) @ lessons)
     estimates = 0.5 + covariance @ (learned @ lessons)
     return Belief(estimates, covariance, noise, lessons, prices, _usual(race.bills, race.kinship))
 
@@ -137,7 +138,7 @@ def best_guess(race: Race, belief: Belief) -> Guess:
     draws = draws @ linalg.cholesky(belief.covariance)
     worlds = belief.scores + np.vstack([draws, -draws])
     best = worlds.argmax(axis=1)
-    behind = worlds.clip(max=1).max(axis=1, keepdims=True) - worlds.clip(max=1)
+    behind = (worlds.max(axis=1, keepdims=True).clip(max=1) - worlds).clip(0)
     doublings = np.log2(_positive(belief.prices))
     if race.current is not None:
         doublings[race.current] += np.log2(1 - MIN_SAVING)
@@ -146,11 +147,13 @@ def best_guess(race: Race, belief: Belief) -> Guess:
     regret = behind * (behind > race.margin) + overpaid
     guess = int(np.where(np.isfinite(race.costs).any(axis=1), regret.mean(axis=0), np.inf).argmin())
 
+    # In each world, the guess is too far behind the best, or else a cheaper one is near enough.
     other = np.where(behind[:, guess] > race.margin, guess, ideal)
     pairs = np.column_stack([np.where(best == other, guess, best), other])
     gaps, which = np.unique(pairs @ [len(race.done), 1], return_inverse=True)
     regrets = np.bincount(which, regret[:, guess]) / _WORLDS
     top = np.argsort(-regrets)[: min(_MOST_GAPS, np.count_nonzero(regrets))]
+    # The smaller gaps are left out for speed, and the rest stand in for them.
     regrets = regrets[top] * (regrets.sum() / (regrets[top].sum() or 1))
     chances = np.bincount(ideal, minlength=len(race.done)) / _WORLDS
     return Guess(guess, chances, np.array(np.divmod(gaps[top], len(race.done))), regrets)
@@ -159,7 +162,7 @@ def best_guess(race: Race, belief: Belief) -> Guess:
 def tasks_to_prove(race: Race, belief: Belief, choice: int) -> np.ndarray:
     """About how many more each must run to show that none is over the margin ahead of `choice`."""
     lacking, allowed = _evidence_lacking(race, choice), _leads_allowed(race, choice)
-    is_open, done, bills = unproven(race, choice), race.done[choice], belief.bills
+    is_open, done, bills = lacking.min(axis=1) > 0, race.done[choice], belief.bills
     met = np.minimum(race.done, done)
     variance = belief.noise.diagonal() + belief.noise[choice, choice] - 2 * belief.noise[choice]
     pace = _pace(allowed + belief.scores[choice] - belief.scores, variance)
@@ -176,8 +179,7 @@ def tasks_to_prove(race: Race, belief: Belief, choice: int) -> np.ndarray:
 
 def unproven(race: Race, choice: int) -> np.ndarray:
     """For each rival, whether it may yet be too far ahead of `choice`."""
-    is_rival = np.arange(len(race.done)) != choice
-    return is_rival & (_evidence_lacking(race, choice).min(axis=1) > 0)
+    return _evidence_lacking(race, choice).min(axis=1) > 0
 
 
 def intervals(race: Race) -> np.ndarray:
@@ -204,8 +206,9 @@ def _evidence_lacking(race: Race, choice: int) -> np.ndarray:
     unrun = np.where(np.arange(len(ran)) == race.current, np.nan, 1)[:, None]
     leads = np.where(ran, race.scores[:, :tasks], unrun) - race.scores[choice, :tasks]
     wins = np.nan_to_num((allowed - leads) / (1 - allowed))
-    grown = special.logsumexp([np.log1p(stake * wins).cumsum(axis=1) for stake in _STAKES], axis=0)
-    return np.log(len(_STAKES) * len(ran) / ALPHA) - grown
+    grown = reduce(np.logaddexp, (np.log1p(stake * wins).cumsum(axis=1) for stake in _STAKES))
+    grown[choice] = np.log(len(_STAKES) * len(ran) / ALPHA)
+    return grown[choice] - grown
 
 
 def _pace(room: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
@@ -277,17 +280,15 @@ def _most_telling(race: Race, belief: Belief, guess: Guess, steps: np.ndarray) -
 
 def _noise(residuals: np.ndarray, known: np.ndarray, kinship: np.ndarray) -> np.ndarray:
     """Fits three parts: a task is hard for all, for those with some trait, or for one alone."""
-    parts = np.stack([np.ones_like(kinship), kinship, np.eye(len(kinship))])
-    flat, shared = parts.reshape(3, -1), (known.astype(float) @ known.T - 1).clip(0).ravel()
-    # As if a few tasks had shown coin tosses, with a third of the variance in each part.
-    normal, seen = (
-        (flat * shared) @ flat.T + 8 * np.eye(3),
-        flat @ (residuals @ residuals.T).ravel(),
-    )
-    root = linalg.cholesky(normal)
-    sizes = optimize.nnls(root, linalg.solve(root.T, seen + 8 * 0.25 / 3))[0]
-    sizes[2] = max(sizes[2], 0.1 * sizes.sum(), 0.25 / (2 + known.shape[1]))
-    return np.tensordot(sizes, parts, 1)
+    parts = [np.ones_like(kinship), kinship, np.eye(len(kinship))]
+    shared, seen = (known.astype(float) @ known.T - 1).clip(0), residuals @ residuals.T
+    normal = np.array([[np.einsum("ij,ij,ij", a, b, shared) for a in parts] for b in parts])
+    # As if eight tasks had shown coin tosses, with a third of the variance in each part.
+    root = linalg.cholesky(normal + 8 * np.eye(3))
+    fits = [np.vdot(part, seen) + 8 * 0.25 / 3 for part in parts]
+    of_all, of_kin, own = optimize.nnls(root, linalg.solve(root.T, fits))[0]
+    own = max(own, 0.1 * (of_all + of_kin + own), 0.25 / (2 + known.shape[1]))
+    return of_all + of_kin * kinship + own * parts[2]
 
 
 def _usual(costs: np.ndarray, kinship: np.ndarray) -> np.ndarray:
@@ -307,7 +308,3 @@ def _usual(costs: np.ndarray, kinship: np.ndarray) -> np.ndarray:
 
 def _positive(prices: np.ndarray) -> np.ndarray:
     return prices.clip(prices.max() / 1e4 or 1)
-
-
-def _inverse(matrix: np.ndarray) -> np.ndarray:
-    return linalg.inv(matrix)

@@ -112,7 +112,9 @@ class Table:
             for cell in self._open:
                 reached[cell] = True
             # Gaps come first: runs that were cut short, or that failed in an earlier command.
-            goals = (reached * np.arange(1, race.tasks + 1)).max(axis=1)
+            # A stray run far ahead, as another kind of comparison leaves, is not worth reaching.
+            places = np.arange(1, race.tasks + 1)
+            goals = (places * (reached & (2 * reached.cumsum(axis=1) >= places))).max(axis=1)
             if (goals == race.done).all():
                 goals = race.done + next_runs(race, self.left)
             due = (np.arange(race.tasks) < goals[:, None]) & ~self._is_whole

@@ -1,5 +1,6 @@
 """What a race has shown: a firm recommendation, or a best guess and what settling it would cost."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,21 @@ class Finish:
         self._scores, self._prices = self._belief.scores.clip(0, 1), self._belief.prices
         self._guess, self._chances, *_ = choosing.best_guess(race, self._belief)
         self._unproven = choosing.unproven(race, self._guess)
-        is_kept = race.current is not None and self._unproven[race.current]
-        self._choice = race.current if is_kept and race.current is not None else self._guess
         self._ranked = np.flatnonzero(np.isfinite(race.costs).any(axis=1))
+        self._yours = next((int(n) for n in self._ranked if n == race.current), None)
+        self._choice = self._guess
+        if self._yours is not None and self._unproven[self._yours]:
+            self._choice = self._yours
         self._best = int(self._ranked[self._scores[self._ranked].argmax()])
         self._tasks = np.cumsum([0, *map(len, table.heats)])[race.done].tolist()
         self._more = choosing.tasks_to_prove(race, self._belief, self._guess)
-        self._heat = sum(map(len, table.heats)) / race.tasks
+        self._all = sum(map(len, table.heats))
+        self._heat = self._all / race.tasks
 
     @classmethod
     def of(cls, table: Table) -> "Finish | None":
-        return cls(table) if np.nansum(table.race().scores) > 0 else None
+        race = table.race()
+        return cls(table) if (race.scores[np.isfinite(race.costs)] > 0).any() else None
 
     def recommendation(self, is_finished: bool) -> dict[str, Any]:
         """The keys of any comparison's. Scores and costs are estimates for all the tasks."""
@@ -102,54 +107,45 @@ class Finish:
 
     def _headline(self, verdict: str) -> str:
         guess, measure = self._names[self._guess], self._table.measure
+        saved, is_firm = self._saving(self._guess), verdict == "recommended"
         if verdict == "unfinished":
             return f"Unfinished: {self._names[self._choice]} so far."
-        saved, is_firm = self._saving(self._guess), verdict == "recommended"
-        if saved is None or self._race.current is None:
+        if saved is None or self._yours is None:
             return f"Use {guess}." if is_firm else f"Best guess: {guess}."
-        current = self._names[self._race.current]
-        if is_firm or guess == current:
-            return keeping.headline(guess, current, saved, measure, is_firm)
+        if is_firm or self._guess == self._yours:
+            return keeping.headline(guess, self._names[self._yours], saved, measure, is_firm)
         keep = "Keep yours for now. " * (self._choice != self._guess)
         return f"{keep}Best guess: {guess}, which {keeping.saves(saved, measure)}."
 
-    def _reasons(self, verdict: str) -> list[str]:
-        guess, current, margin = self._guess, self._race.current, f"{self._race.margin:g}"
-        reasons = [
-            f"After {count(self._tasks[guess], 'task')}, it is put at {self._record(guess)}."
-        ]
-        if guess != self._choice or guess == current:
-            reasons = [reasons[0].replace(", it is", f", {self._names[guess]} is", 1)]
-        if current not in (None, guess) and current in self._ranked:
-            reasons.append(f"Yours, {self._names[current]}, is put at {self._record(current)}.")
-        if self._best not in (guess, current):
-            best = self._names[self._best]
-            reasons.append(f"The top estimate is {self._record(self._best)}, by {best}.")
+    def _reasons(self, verdict: str) -> Iterator[str]:
+        guess, yours, margin = self._guess, self._yours, f"{self._race.margin:g}"
+        it = "it" if guess == self._choice != yours else self._names[guess]
+        yield f"After {count(self._tasks[guess], 'task')}, {it} is put at {self._record(guess)}."
         if verdict == "errors_could_change_it":
-            reasons.append("Whether it is within the margin rests on runs that have no score.")
-        elif not self._unproven.any():
-            reasons.append(f"It is shown, at 95%, that none is more than {margin} ahead of it.")
-            cheaper = self._prices < self._prices[guess] * (1 - statistics.MIN_SAVING)
-            if (hope := self._chances * cheaper).max() >= IN_THE_RUNNING:
-                name = self._names[hope.argmax()]
-                reasons.append(f"{name} costs less, and might be as good: that is not settled.")
+            yield "Whether it is within the margin rests on runs that have no score."
+        elif self._unproven.any():
+            switch = "" if guess == self._choice else ", and worth a switch"
+            yield f"It is not yet shown to be within {margin} of the best{switch}."
+            yield self._to_settle()
         else:
-            more, needed = self._price_of(self._more), self._tasks_needed()
-            there_are = sum(map(len, self._table.heats))
-            reasons.append(
-                f"It is not yet shown to be within {margin} of the best"
-                f"{'' if guess == self._choice else ', and worth a switch'}. Settling that would "
-                f"take about {spent(more['amount'], self._table.unit)} more, in "
-                f"{count(statistics.round_up(max(1, more['runs'])), 'run')}"
-                + (
-                    f", and {needed:,} tasks in place of {there_are:,}."
-                    if needed > there_are
-                    else "."
-                )
-            )
+            yield f"It is shown, at 95%, that none is more than {margin} ahead of it."
+            is_cheaper = self._prices < self._prices[guess] * (1 - statistics.MIN_SAVING)
+            if (hope := self._chances * is_cheaper).max() >= IN_THE_RUNNING:
+                yield f"{self._names[hope.argmax()]} costs less, and is not ruled out."
+        if yours is not None and yours != guess:
+            yield f"Yours, {self._names[yours]}, is put at {self._record(yours)}."
+        if self._best not in (guess, yours):
+            yield f"The top estimate is {self._record(self._best)}, by {self._names[self._best]}."
         if self._scores[self._best] < 0.5:
-            reasons.append("Even the best gets under half of the marks.")
-        return reasons
+            yield "Even the best gets under half of the marks."
+
+    def _to_settle(self) -> str:
+        more, needed = self._price_of(self._more), self._tasks_needed()
+        tasks = f", and {needed:,} tasks in place of {self._all:,}" * (needed > self._all)
+        return (
+            f"Settling that would take about {spent(more['amount'], self._table.unit)} more, in "
+            f"{count(statistics.round_up(more['runs']), 'run')}{tasks}."
+        )
 
     def _record(self, n: int) -> str:
         k = self._table.pass_k
@@ -157,17 +153,14 @@ class Finish:
         return f"{score} for {spent(self._prices[n], self._table.measure)} a run"
 
     def _saving(self, n: int) -> float | None:
-        costs = {self._names[each]: float(self._prices[each]) for each in self._ranked}
-        current = self._race.current
-        return keeping.saving(
-            costs, None if current is None else self._names[current], self._names[n]
-        )
+        if self._yours is None:
+            return None
+        return keeping.RUNS * float(self._prices[self._yours] - self._prices[n])
 
     def _tasks_needed(self) -> int:
-        heats = self._race.done + self._more
-        needed = statistics.round_up(heats[self._guess] * self._heat)
-        there_are = sum(map(len, self._table.heats))
-        return needed if heats[self._guess] > self._race.tasks else min(needed, there_are)
+        heats = self._race.done[self._guess] + self._more[self._guess]
+        needed = statistics.round_up(heats * self._heat)
+        return needed if heats > self._race.tasks else min(needed, self._all)
 
     def _price_of(self, heats: np.ndarray) -> dict[str, Any]:
         runs = round(heats.sum() * self._heat * self._table.repeats)
