@@ -79,6 +79,7 @@ nav:
       - guides/roles.md
       - guides/hybrids.md
       - guides/compare.md
+      - guides/race.md
       - guides/ci-gate.md
       - guides/testing.md
       - guides/add-an-archetype.md

@@ -88,6 +88,13 @@ def test_the_comparison_guide_leads_to_a_recommendation(providers, capsys):
     assert runs == [2 * 9, 4 * 9 * 3, 4 * 9 * 3, 4 * 3 * 3]
 
 
+def test_the_race_guide_ships_a_combination(providers):
+    lay_out("docs/guides/compare.md")
+    providers.brain = brain("find_order", {"number": "1001"}, "Leeds")
+    assert [main(command) for command in lay_out("docs/guides/race.md")] == [0, 0]
+    assert "'critic': {'model': " in Path("agent.py").read_text("utf-8")
+
+
 @pytest.mark.parametrize(
     ("guide", "printed"),
     [("write-tools", "now in Leeds"), ("select-tools", "semantic"), ("roles", "answered")],

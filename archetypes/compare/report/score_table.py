@@ -92,7 +92,8 @@ _AGREEMENT: dict[str, Callable[[Figures], str]] = {
 
 def score_columns(summary: Mapping[str, Any]) -> list[Column]:
     if "race" in summary:
-        return _columns(race_table.rows(summary), race_table.cells(summary))
+        of_a_log = _AGREEMENT if "log" in summary["settings"] else {}
+        return _columns(race_table.rows(summary), race_table.cells(summary) | of_a_log)
     agents = summary["agents"].values()
     repeats = str(max((len(each["pass_k"]) for each in agents), default=1))
     cells: dict[str, Callable[[Figures], str]] = {

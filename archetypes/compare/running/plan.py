@@ -119,14 +119,15 @@ class Plan:
             self.rescoring = rescoring
             self._every = {id: with_scorer(task, rescoring) for id, task in self._every.items()}
             self.tasks = [self._every[task.id] for task in self.tasks]
-        self._earlier_heats = record.get("heats") or []
-        asked = {task.id for task in self.tasks}
+        asked, begun = {task.id for task in self.tasks}, set()
         for result in stored:
             place = id, agent, repeat = result["task_id"], result["agent"], result["repeat"]
+            begun.add(id)
             is_more = id not in asked or repeat >= self.settings.repeats
             is_ours = is_more and id in self._every and agent in self.contestants
             if is_ours and self.run(*place).fingerprint == result["fingerprint"]:
                 self._kept[result["fingerprint"]] = place
+        self._earlier_heats = record.get("heats") or [list(begun)]
         self.size += len(self._kept)
         more = {id for id, _, _ in self._kept.values()} - asked
         self._learn_expected_changes([self._every[id] for id in more])

@@ -14,6 +14,7 @@ from archetypes.compare import rebuild, ship
 from archetypes.compare.running.on_ray import connected
 from archetypes.errors import InputError
 from benchmarks import race as replay
+from tests.support import logs
 from tests.support.comparing import cancel, clerk, fresh_shop
 from tests.support.server import refusal
 
@@ -236,3 +237,22 @@ def test_the_report_of_a_crowd_shows_the_leaders_and_folds_the_rest(race, server
         cells = last.locator("td").all_inner_texts()
         assert (cells[2], cells[-1]) == (str(own["tasks"]), str(own["last_run"]))
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_on_a_log_neither_doing_nothing_nor_always_writing_wins(race, server):
+    def act(request):
+        last = request["messages"][-1]
+        if request["model"] == "large" and last["role"] == "user":
+            return logs.desk({"messages": [last | {"content": f"Cancel {last['content']}"}]})
+        return "Nothing to do." if request["model"] == "tiny" else logs.desk(request)
+
+    server.brain = act
+    rows = [logs.asked_then_cancelled(n) for n in range(30)]
+    rows += [logs.conversation(logs.turn(f"Hi {n}", reply="Hello.")) for n in range(100)]
+    log = logs.write_log("log.jsonl", rows)
+    settings = {"agents": "react", "read_only": "get_order", "logged_model": "openai:large"}
+    found = race(tasks=log, margin=0.3, **settings)
+    assert found.recommendation.startswith("Switch to react (small): it saves $")
+    assert "agreement with the log" in found.recommendation
+    paid = sum(each["cost"] for each in found.results() if each["agent"] != "logged")
+    assert found.summary["race"]["spent"]["amount"] == pytest.approx(paid)

@@ -73,6 +73,10 @@ class Table:
             self._close(row, column, list(self._open.pop((row, column)).values()))
 
     @property
+    def is_log(self) -> bool:
+        return bool(self._has_write)
+
+    @property
     def measure(self) -> str:
         """What "cheap" means, as in any comparison."""
         return next((measure for measure in self._known if measure in self._above_0), "seconds")

@@ -136,7 +136,12 @@ class Finish:
             yield f"Yours, {self._names[yours]}, is put at {self._record(yours)}."
         if self._best not in (guess, yours):
             yield f"The top estimate is {self._record(self._best)}, by {self._names[self._best]}."
-        if self._scores[self._best] < 0.5:
+        if self._table.is_log:
+            yield (
+                "A score is agreement with the log, which may be wrong: in each conversation, the "
+                "lower of that on turns with a write and on those without."
+            )
+        elif self._scores[self._best] < 0.5:
             yield "Even the best gets under half of the marks."
 
     def _to_settle(self) -> str:
