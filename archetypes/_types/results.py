@@ -22,7 +22,7 @@ from shared_tools._results import as_one_text
 
 # Text is cut before secrets are sought, but so much later that none is cut in half.
 _LONGEST_SECRET = 5000
-_DATA_TIMES_LONGER = 100
+DATA_TIMES_LONGER = 100
 _REVIEWER = "hitl_interrupt_decision"
 _ERROR = re.compile(
     r"\s*(?:(?i:error|ошибка)|[A-Z]\w*Error)"
@@ -155,7 +155,7 @@ def make_safe(result: ToolMessage, chars: int | None) -> None:
 def is_data(result: ToolMessage, chars: int) -> bool:
     """Whether it is a list or a record, and not too long to be stored whole."""
     text = text_of(result).lstrip()
-    return text.startswith(("[", "{", "(")) and len(text) <= chars * _DATA_TIMES_LONGER
+    return text.startswith(("[", "{", "(")) and len(text) <= chars * DATA_TIMES_LONGER
 
 
 def as_outputs(returned: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
 
 from archetypes.errors import InputError
 
@@ -47,6 +48,8 @@ class Question:
         shape_last: Describes a typed reply after the instruction, not in the system prompt.
         excerpt: A tool's name and a part of its result, such as one item of a list. It is shown
             last, as a result. Beside it are only `results`, and no call of an earlier turn.
+        through: For an actor. Given its tools, it returns one to offer in their place, and what
+            the prompt is to say of them. Send a reply that calls it with `keep_open`.
         fold: Shows ten or more calls to one tool as one call, with a line for each result.
     """
 
@@ -62,6 +65,7 @@ class Question:
     thread: Literal["whole", "dialogue", "none"] = "whole"
     shape_last: bool = False
     fold: bool = False
+    through: Callable[[Sequence[BaseTool]], tuple[BaseTool, str]] | None = None
     excerpt: tuple[str, str] | None = None
 
     def but(self, **changes: Any) -> Self:

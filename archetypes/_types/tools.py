@@ -76,13 +76,13 @@ def parameters_of(tool: BaseTool) -> dict[str, Any]:
     return _parameters[id(tool)]
 
 
-def describe(tools: Iterable[BaseTool]) -> str:
+def describe(tools: Iterable[BaseTool], heading: str = "Tools") -> str:
     """A line for each tool, in a fraction of the tokens that its JSON schema takes."""
     lines = [
         f"- {tool.name}({_fields(parameters_of(tool))}): {' '.join(tool.description.split())}"
         for tool in tools
     ]
-    return "Tools:\n" + "\n".join(lines) if lines else "There are no tools."
+    return f"{heading}:\n" + "\n".join(lines) if lines else "There are no tools."
 
 
 def _fields(schema: Mapping[str, Any]) -> str:

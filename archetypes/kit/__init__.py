@@ -1,4 +1,4 @@
-"""All that an archetype is written in. The bundled six use nothing else of the engine.
+"""All that an archetype is written in. The bundled ones use nothing else of the engine.
 
 Each name is imported when it is first used, since `archetypes list` must not wait for LangGraph.
 """
@@ -18,7 +18,14 @@ if TYPE_CHECKING:
     from archetypes._types.scratch import Scratch
     from archetypes._types.signals import NoUsableReply, Stop, Unusable
     from archetypes._types.steps import Call, Mismatch, Status, Step, Usage
-    from archetypes._types.tools import effect_of, is_marked, parameters_of, read_back_of, undo_of
+    from archetypes._types.tools import (
+        describe,
+        effect_of,
+        is_marked,
+        parameters_of,
+        read_back_of,
+        undo_of,
+    )
     from archetypes.errors import InputError, ModelError
     from archetypes.kit.graph import Agent, AgentGraph
     from archetypes.kit.run import Run
@@ -56,6 +63,7 @@ __all__ = [
     "as_data",
     "as_tool",
     "at_least",
+    "describe",
     "effect_of",
     "fit_arguments",
     "is_cut",

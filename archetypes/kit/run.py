@@ -1,6 +1,7 @@
 """What an archetype's node can do: ask a role, call tools, run an agent, end the turn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import count
 from typing import Any, Literal, TypeVar
@@ -13,7 +14,7 @@ from langchain_core.tools import BaseTool
 from archetypes._engine.graph import endings, inner_agents
 from archetypes._engine.model import forms, typed_answers
 from archetypes._engine.model.call import ask_role
-from archetypes._engine.tool import batch
+from archetypes._engine.tool import batch, open_calls
 from archetypes._engine.turn.middleware import run_hooks
 from archetypes._engine.turn.turn import Turn
 from archetypes._engine.turn.writes import Repeats
@@ -146,6 +147,18 @@ class Run:
         shown = self._turn.shown_question
         return self.question if shown is None else shown
 
+    @property
+    def tools_as_shown(self) -> list[str] | None:
+        """The tools that middleware left in this node's last request, or None if it left all."""
+        return self._turn.shown_tools
+
+    def hold(self, key: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
+        """What cannot be stored, such as a process. It is closed when the turn ends or pauses."""
+        invocation = self._turn.invocation
+        if key not in invocation.held:
+            invocation.held[key] = invocation.closing.enter_context(make())
+        return invocation.held[key]
+
     def validate(self, decision: type[D], data: Any) -> D:
         """Checks a decision that did not come from a model, or raises `Unusable`."""
         return shapes.validate(decision, data, forms.context_for(self._turn, self.tools))
@@ -267,7 +280,12 @@ class Run:
         return not reply.tool_calls or bool(typed_answers.read(self._turn, reply)[1])
 
     def send(
-        self, reply: AIMessage, *, held_back: Mapping[str, str] | None = None, quietly: bool = False
+        self,
+        reply: AIMessage,
+        *,
+        held_back: Mapping[str, str] | None = None,
+        quietly: bool = False,
+        keep_open: bool = False,
     ) -> bool:
         """Adds an actor's reply to the thread. True if it calls tools; else the turn is answered.
 
@@ -276,6 +294,8 @@ class Run:
         Args:
             held_back: Calls that must not run, by id, each with the result to give in its place.
             quietly: Any words beside its calls are for the trace and the actor, not for the user.
+            keep_open: You will `answer` its calls yourself. The calls that you make meanwhile
+                leave the thread once they have run, and stay in the trace.
         """
         turn = self._turn
         value, receipt = typed_answers.read(turn, reply)
@@ -288,6 +308,8 @@ class Run:
         if receipt:
             turn.add_message(receipt)
         elif reply.tool_calls:
+            if keep_open and turn.outgoing:
+                turn.write({"archetypes_open": turn.outgoing.id})
             for call in reply.tool_calls:
                 if why := (held_back or {}).get(str(call["id"])):
                     batch.refuse(turn, turn.node, call, "held back", why)
@@ -295,6 +317,15 @@ class Run:
         doubt = reply.response_metadata.get("unanswered")
         turn.write({"status": "unanswered" if doubt else "answered", "reason": doubt})
         return False
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        """Those of a reply sent with `keep_open` that have no result yet."""
+        return open_calls.waiting(self._turn)
+
+    def answer(self, call: ToolCall, text: str, *, failed: bool = False) -> None:
+        """Gives one of `open_calls` its result."""
+        open_calls.answer(self._turn, call, text, failed)
 
     def report(self, mismatch: Mismatch) -> None:
         """Tells of a write that went wrong, or of what has since become of it.

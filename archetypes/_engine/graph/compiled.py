@@ -1,5 +1,6 @@
 """The compiled graph of an archetype: what it adds to LangGraph's at the start of each run."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from typing import Any
@@ -32,7 +33,8 @@ class CompiledAgent(EditableGraph):
         if thread := self._resumed(input, config):
             self._check_began_here(self.with_hidden_keys().get_state(thread))
         graph, config = self._start(config)
-        yield from CompiledStateGraph.stream(graph, self._redacted(input), config, **options)
+        with config["configurable"][INVOCATION].closing:
+            yield from CompiledStateGraph.stream(graph, self._redacted(input), config, **options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -41,9 +43,13 @@ class CompiledAgent(EditableGraph):
             self._check_began_here(await self.with_hidden_keys().aget_state(thread))
         graph, config = self._start(config)
         chunks: Any = CompiledStateGraph.astream(graph, self._redacted(input), config, **options)
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                yield chunk
+        try:
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    yield chunk
+        finally:
+            if (invocation := config["configurable"][INVOCATION]).held:  # closing may block
+                await asyncio.to_thread(invocation.closing.close)
 
     def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
         return self._without_idle_review(super().get_graph(config, xray=xray))

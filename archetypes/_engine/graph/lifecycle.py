@@ -17,7 +17,7 @@ from archetypes._engine.migrations import upgrade as migrations
 from archetypes._engine.model import history
 from archetypes._engine.model.call import review_replies, screen_results
 from archetypes._engine.thread.state import THREAD_FORMAT, Outgoing
-from archetypes._engine.tool import bare_approvals, batch, handoffs
+from archetypes._engine.tool import bare_approvals, batch, handoffs, open_calls
 from archetypes._engine.tool.call import ToolRun
 from archetypes._engine.turn.middleware import Jump, run_hooks, using
 from archetypes._engine.turn.scope import Scope
@@ -76,8 +76,9 @@ class Lifecycle:
         self.keeps_data: set[str] = set()  # likewise
 
     async def begin(self, turn: Turn) -> Commands:
-        if not (thread := turn.messages):
+        if not turn.messages:
             raise InputError('there is no message; pass {"messages": [("user", "a question")]}')
+        open_calls.close(turn)
         turn.start_afresh()
         _keep(turn, _first_notes(turn))
         turn.write({"archetypes_format": THREAD_FORMAT, "archetypes_agent": turn.setup.archetype})
@@ -86,7 +87,7 @@ class Lifecycle:
             turn.write({"mismatches": []})
         if turn.state.get("structured_response") is not None:
             turn.write({"structured_response": None})
-        if len(valid := history.paired(thread)) > len(thread):
+        if len(valid := history.paired(turn.messages)) > len(turn.messages):
             turn.write({"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *valid]})
         try:
             await run_hooks(turn, "before_agent")
@@ -97,7 +98,7 @@ class Lifecycle:
     async def think(self, body: Body, turn: Turn) -> Commands:
         """Runs one of the archetype's nodes."""
         if waiting := turn.state.get("archetypes_handoffs"):
-            return handoffs.with_every_result(waiting, turn.messages)
+            return handoffs.with_every_result(waiting, turn)
         scratch = turn.setup.scratch.model_validate(turn.state.get("archetypes_scratch", {}))
         try:
             if await self._ends_with_results(turn):
@@ -134,16 +135,16 @@ class Lifecycle:
         waiting = waiting[: len(waiting) - outgoing.get("reviewed", 0)]
         reviewers = waiting[-1:] if "reviewed" in outgoing else waiting
         try:
-            await batch.review(turn, reviewers, outgoing["from_model"])
+            await batch.review(turn, open_calls.concerned(turn, reviewers), outgoing["from_model"])
             if len(reviewers) < len(waiting):
                 further = {"reviewed": outgoing["reviewed"] + 1}
                 turn.write({"archetypes_outgoing": turn.state["archetypes_outgoing"] | further})
                 return turn.finish("review")
         except Jump as jump:
-            if jump.target != "tools" or next_node not in self.after_tools:
+            if jump.target != "tools" or not self._runs_calls(turn, next_node):
                 return self._follow(turn, jump)
         message = batch.last_ai_message(turn.messages)
-        if next_node in self.after_tools and not (message and message.tool_calls):
+        if self._runs_calls(turn, next_node) and not (message and message.tool_calls):
             return self._follow(turn, Jump("end", "middleware that removed the tool calls"))
         if next_node == "finish" and waiting_calls(turn.messages):
             return self._follow(turn, Jump("tools", "middleware that added a tool call"))
@@ -160,7 +161,7 @@ class Lifecycle:
         written = (message for each in commands for message in handoffs.messages_of(each))
         if any(getattr(message, "tool_call_id", None) != call["id"] for message in written):
             turn.invocation.batch = None  # it may have answered other calls, or removed them
-        if len(calls.call_ids) > 1:
+        if len(calls.call_ids) > 1 or turn.state.get("archetypes_open"):
             commands = handoffs.put_off(turn, commands)
         if until is None:
             return turn.finish() + commands
@@ -179,6 +180,7 @@ class Lifecycle:
         return turn.finish("finish")
 
     async def finish(self, turn: Turn) -> Commands:
+        open_calls.close(turn)
         try:
             await outputs.finish(turn)
         except Jump as jump:
@@ -193,15 +195,27 @@ class Lifecycle:
             return False
         results = batch.latest_results(turn)
         if outgoing["next_node"] in self.may_return_direct and endings.is_direct(turn, results):
+            open_calls.close(turn, keeps_inner=True)
             return True
         if any(result["problem"] == "over limit" for result in results):
             raise turn.budget.reached("tool_calls")
-        await screen_results(turn, results)
+        if not turn.state.get("archetypes_open"):
+            await screen_results(turn, results)
+            return False
+        thread = open_calls.without_inner(turn)
+        open_calls.trace(turn, results)
+        await screen_results(turn, results, for_code=True)
+        turn.keep_only(thread)
         return False
+
+    def _runs_calls(self, turn: Turn, node: str) -> bool:
+        return node in self.after_tools or (
+            node != "finish" and bool(turn.state.get("archetypes_open"))
+        )
 
     def _check_way_on(self, turn: Turn, next_node: str) -> None:
         has_calls = turn.outgoing and turn.outgoing.tool_calls and not turn.state["status"]
-        if has_calls and next_node not in self.after_tools:
+        if has_calls and not self._runs_calls(turn, next_node):
             raise InputError(f"{turn.node} asked for calls, so it must go to a node that runs them")
         if next_node == "finish" and not turn.state["status"]:
             raise InputError(f"{turn.node} went to finish with no answer; return run.end(text)")
@@ -216,6 +230,7 @@ class Lifecycle:
 
     def _follow(self, turn: Turn, jump: Jump) -> Commands:
         if jump.target == "model" and (turn.node == "begin" or _may_start_over(turn)):
+            open_calls.close(turn)
             turn.write({"status": None, "reason": None, "archetypes_outgoing": None})
             _keep(turn, _first_notes(turn))
             return turn.finish(self.entry)

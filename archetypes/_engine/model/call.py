@@ -4,7 +4,12 @@ import time
 from typing import Any
 from uuid import uuid4
 
-from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain.agents.middleware import (
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    SummarizationMiddleware,
+)
 from langchain_core.messages import AIMessage, AnyMessage
 from langgraph.errors import GraphBubbleUp
 
@@ -86,8 +91,11 @@ async def review_replies(turn: Turn) -> None:
         await run_hooks(turn, "after_model", reply=AIMessage(reply.text, id=str(uuid4())))
 
 
-async def screen_results(turn: Turn, results: list[Step]) -> None:
-    """Runs `before_model` ahead of a node that reads results, since it may redact them."""
+async def screen_results(turn: Turn, results: list[Step], for_code: bool = False) -> None:
+    """Runs `before_model` ahead of a node that reads results, since it may redact them.
+
+    Those `for_code` are about to leave the thread, so no model may be asked to summarize them.
+    """
     if not using(turn.middleware, "before_model"):
         return
 
@@ -99,20 +107,21 @@ async def screen_results(turn: Turn, results: list[Step]) -> None:
 
     before = texts()
     turn.write({"archetypes_screened": False})
-    await _before_model(turn)
-    turn.write({"archetypes_screened": True})
+    left_out = SummarizationMiddleware if for_code else ()
+    await _before_model(turn, [m for m in turn.middleware if not isinstance(m, left_out)])
+    turn.write({"archetypes_screened": not for_code})
     after = texts()
     for step in results:
         if (call := step["call"]) and after.get(call["id"]) not in (None, before.get(call["id"])):
             turn.amend(step, step | {"result": str(after[call["id"]])})
 
 
-async def _before_model(turn: Turn) -> None:
+async def _before_model(turn: Turn, only: list[Any] | None = None) -> None:
     if turn.state.get("archetypes_screened"):
         turn.write({"archetypes_screened": False})
         return
     try:
-        await run_hooks(turn, "before_model")
+        await run_hooks(turn, "before_model", only=only)
     except Jump as jump:
         if jump.target != "model":
             raise
@@ -131,9 +140,12 @@ async def _exchange(
             turn.meet_tools(runnable_tools(asked))
             asked = as_middleware_left_it(turn, question, given, asked)
         asked = request.narrowed(question, asked)
+        shown = runnable_tools(asked)
+        turn.shown_tools = None if shown.keys() == turn.tools.keys() else list(shown)
+        put, asked = request.through_one_tool(question, asked)
         exchange.request, exchange.reached_model, failure = asked, True, None
         server = turn.setup.servers.of(asked.model)
-        wanted = request.for_model(turn, role, form, question, asked)
+        wanted = request.for_model(turn, role, form, put, asked)
         try:
             reply = await send(server, wanted, RoleInTurn(turn, role, wanted.is_actor))
         except (GraphBubbleUp, AssertionError):  # the second is a test's script running out

@@ -62,6 +62,19 @@ def narrowed(question: Question, asked: ModelRequest[Any]) -> ModelRequest[Any]:
     return asked.override(messages=folded(asked.messages)) if question.fold else asked
 
 
+def through_one_tool(
+    question: Question, asked: ModelRequest[Any]
+) -> tuple[Question, ModelRequest[Any]]:
+    """After middleware, which chooses among the real tools."""
+    if not question.through:
+        return question, asked
+    tool, told = question.through(list((real := runnable_tools(asked)).values()))
+    asked = asked.override(tools=[tool, *(each for each in asked.tools if isinstance(each, dict))])
+    if isinstance(asked.tool_choice, str) and asked.tool_choice in real:
+        asked = asked.override(tool_choice=tool.name)
+    return question.but(prompt=f"{question.prompt}\n{told}".strip()), asked
+
+
 def for_model(
     turn: Turn, role: str, form: Form, question: Question, asked: ModelRequest[Any]
 ) -> Request:

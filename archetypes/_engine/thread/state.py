@@ -80,6 +80,8 @@ class TurnState(TypedDict, total=False):
     archetypes_handoffs: Annotated[list[Any], PrivateStateAttr, _gather]  # until all calls have run
     archetypes_typed: Annotated[list[Any], PrivateStateAttr]  # see `typed_answers`
     archetypes_tools: _Growing  # those that middleware has added to a request
+    archetypes_open: Annotated[str, PrivateStateAttr]  # the reply whose calls are; see `open_calls`
+    archetypes_batches: _Growing  # the writes made for each such reply: a line of ids a batch
     archetypes_asides: _Growing  # what an actor was told, by the message that it followed
 
 

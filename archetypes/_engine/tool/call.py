@@ -80,6 +80,8 @@ class ToolRun:
             if not step["ok"] and (made := in_words(writes_in(turn.new_steps, ()))):
                 message.content = f"{step['result']}\nIts own calls until then: {made}."
             chars = turn.setup.limits.result_chars
+            if step["ok"] and turn.state.get("archetypes_open"):  # only code will read it
+                chars *= results.DATA_TIMES_LONGER
             is_whole = self._is_for_user or (self._keeps_data and results.is_data(message, chars))
             results.make_safe(message, None if is_whole and step["ok"] else chars)
             steps.append(step | {"result": results.text_of(message)})

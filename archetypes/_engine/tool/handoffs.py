@@ -1,12 +1,12 @@
 """A tool's `Command.PARENT` leaves the graph at once, so it waits for the other calls."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AnyMessage
 from langgraph.types import Command
 
+from archetypes._engine.tool import open_calls
 from archetypes._engine.turn.turn import Turn
 
 Commands = list[Command[Any]]
@@ -19,12 +19,15 @@ def put_off(turn: Turn, commands: Commands) -> Commands:
     return [each for each in commands if each.graph != Command.PARENT]
 
 
-def with_every_result(handoffs: Commands, thread: Sequence[AnyMessage]) -> Commands:
+def with_every_result(handoffs: Commands, turn: Turn) -> Commands:
     """The first handoff, with a result for each call that it shows to the parent."""
     first = handoffs[0]
     if not (messages := messages_of(first)):
         return [first]
-    every: list[Any] = [*thread, *(message for each in handoffs for message in messages_of(each))]
+    every: list[Any] = [
+        *turn.messages,
+        *(message for each in handoffs for message in messages_of(each)),
+    ]
     results = {m.tool_call_id: m for m in every if m.type == "tool"}
     for message in messages:
         results.pop(getattr(message, "tool_call_id", ""), None)
@@ -33,9 +36,8 @@ def with_every_result(handoffs: Commands, thread: Sequence[AnyMessage]) -> Comma
     # Results must follow their calls, ahead of any message for the next agent.
     at = 1 + max((i for i, m in enumerate(messages) if _is_work(m)), default=len(messages))
     update: Any = first.update
-    return [
-        replace(first, update=update | {"messages": [*messages[:at], *missing, *messages[at:]]})
-    ]
+    messages = open_calls.cut_short(turn, [*messages[:at], *missing, *messages[at:]])
+    return [replace(first, update=update | {"messages": messages})]
 
 
 def _is_work(message: AnyMessage) -> bool:

@@ -1,5 +1,7 @@
 """One `invoke` or `stream` of an agent, and what it knows of the agent that called it."""
 
+from collections.abc import Hashable
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
@@ -43,3 +45,5 @@ class Invocation:
         self.is_saved = False
         self.write_keys: Keys = {}
         self.batch: Any = None  # of the calls that are being run
+        self.held: dict[Hashable, Any] = {}  # for its nodes, until it ends
+        self.closing = ExitStack()

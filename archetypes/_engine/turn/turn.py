@@ -1,6 +1,6 @@
 """One node's view of the turn: its state, its budget, and the agents around it and inside it."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,7 @@ class Turn(Updates):
         self.unreviewed: list[AIMessage] = []  # replies that `after_model` has yet to see
         self.shown_results: dict[str, str] = {}  # by call, as middleware last let a model see them
         self.shown_question: str | None = None  # likewise, if middleware changed it
+        self.shown_tools: list[str] | None = None  # likewise
         self.response_format: Any = setup.response_format  # as middleware last asked for it
         self._inner_usage = no_usage()
         self._inner_agents: set[str] = set()
@@ -117,12 +118,20 @@ class Turn(Updates):
     def writes(self) -> list[Write]:
         """All of the user's turn so far, whichever agent made them."""
         steps, new = self.state["steps"], self.new_steps
-        own = [*writes_in(steps[: len(steps) - len(new)], self.messages)]
+        own = [*writes_in(steps[: len(steps) - len(new)], self.messages, self._batches())]
         # An agent that this node runs may still be at work.
         own += (
             w._replace(by="another agent") if w.step["parent"] else w for w in writes_in(new, ())
         )
         return [*made_by_others(self._outer.writes(), own), *own] if self._outer else own
+
+    def _batches(self) -> Iterator[tuple[str, str]]:
+        """Once an open reply has been carried out, all that was done for it counts as one batch."""
+        for reply, batches in self.state.get("archetypes_batches", {}).items():
+            is_open = reply == self.state.get("archetypes_open")
+            yield from (
+                (each, ids if is_open else reply) for ids in batches for each in ids.split()
+            )
 
     def already_done(self, tools: Container[str]) -> str:
         """Tells an agent with these tools of the work that it takes over."""

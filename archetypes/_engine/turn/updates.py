@@ -34,6 +34,7 @@ class Updates:
         self._written_messages: set[str | None] = set()
         self._untouched_messages = len(self.messages)  # so many, from the first on
         self._messages_reordered = False
+        self._removed_messages: list[RemoveMessage] = []
         self._contents: dict[int, Any] = {}
         self._steps_before = len(self.state["steps"])
         self._amended_steps: list[list[Any]] = []
@@ -63,7 +64,7 @@ class Updates:
         self.state |= {"steps": [], "usage": no_usage()}
         self.write({"status": None, "reason": None, "archetypes_outgoing": None})
         blanks = {"archetypes_question": "", "archetypes_screened": False}
-        blanks |= {"archetypes_handoffs": None, "archetypes_tools": {}}
+        blanks |= {"archetypes_handoffs": None, "archetypes_tools": {}, "archetypes_batches": {}}
         self.write({key: blank for key, blank in blanks.items() if self.state.get(key)})
 
     def add_usage(self, usage: Usage) -> None:
@@ -97,6 +98,14 @@ class Updates:
             message.id = message.id or str(uuid4())
             self.state["messages"] = [*self.state["messages"], message]
             self._written_messages.add(message.id)
+
+    def keep_only(self, stored: list[AnyMessage]) -> None:
+        """Leaves only these of the stored messages, whatever this node has written so far."""
+        kept = {message.id for message in stored}
+        gone = (m.id for m in self._stored_messages if m.id and m.id not in kept)
+        self._removed_messages = [*map(RemoveMessage, gone)]
+        self.state["messages"], self._untouched_messages = stored, len(stored)
+        self._written_messages, self._messages_reordered = set(), False
 
     def watch_messages(self) -> None:
         """Before middleware runs: it may edit a message in place, and return the whole thread."""
@@ -154,9 +163,10 @@ class Updates:
             update = dict(self._update)
             if self._messages_reordered:
                 update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *self.messages]
-            elif self._written_messages:
+            elif self._written_messages or self._removed_messages:
                 touched = self.messages[self._untouched_messages :]
-                update["messages"] = [m for m in touched if m.id in self._written_messages]
+                written = [m for m in touched if m.id in self._written_messages]
+                update["messages"] = [*self._removed_messages, *written]
             for key, before in self._grown_from.items():
                 if changed := list(changes(before, self.state[key])):
                     update[key] = changed

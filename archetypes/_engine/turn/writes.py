@@ -28,9 +28,15 @@ class Write(NamedTuple):
     batch: Hashable  # shared by the writes of one reply, or of one other agent
 
 
-def writes_in(steps: Sequence[Step], thread: Sequence[AnyMessage]) -> Iterator[Write]:
-    """An inner agent's steps follow the call that ran it. Those of a cascade's follow none."""
+def writes_in(
+    steps: Sequence[Step], thread: Sequence[AnyMessage], batches: Iterable[tuple[str, str]] = ()
+) -> Iterator[Write]:
+    """An inner agent's steps follow the call that ran it. Those of a cascade's follow none.
+
+    `batches` gives the batch of each call that has left the thread.
+    """
     replies = {call["id"]: m.id for m in thread if m.type == "ai" for call in m.tool_calls}
+    replies.update(batches)
     latest = None
     for step in steps:
         latest = latest if step["parent"] else step
@@ -105,7 +111,7 @@ class Repeats:
         last = self._made[places[-1]]
         if not last.step["ok"] or last.step["effect"] == "irreversible":
             return last
-        if key in self._told and self.may_insist(call):
+        if key in self._told and not starts_over and self.may_insist(call):
             return None
         later = range(places[-1] + 1, len(self._made))
         return None if any(self._frees(place, last, starts_over) for place in later) else last
