@@ -1,0 +1,73 @@
+"""Code that is run again makes no write twice. The call gives its earlier result, so it goes on."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+
+from archetypes.kit import Action, Run, Step, to_json
+from archetypes.parts.code.cells import Cell
+
+WITHHELD = "withheld"  # in the place of a call's id
+
+
+class Reuse:
+    """For the last of these cells. Each earlier result stands in for one call, in their order."""
+
+    def __init__(self, cells: Sequence[Cell], steps: Mapping[str, Step]) -> None:
+        self._steps = steps
+        self._earlier: dict[str, deque[str]] = defaultdict(deque)
+        self._unfinished: set[str] = set()  # of code that went wrong, until other code gets by
+        self._own: list[str] = []
+        self._before_failure: dict[str, str] = {}
+        *ended, cell = cells
+        for each in ended:
+            self._unfinished.difference_update(writes := self._writes(each.ids))
+            self._unfinished.update(writes if each.went_wrong else ())
+        for call_id in dict.fromkeys(self._writes(i for each in ended for i in each.ids)):
+            self._earlier[self._key(steps[call_id])].append(call_id)
+        for _, ids in list(cell.each_round())[:-1]:  # the last has yet to be given
+            self.given(ids)
+
+    def given(self, ids: Sequence[str]) -> None:
+        for call_id in self._writes(ids):
+            self._own.append(call_id)
+            if call_id in (left := self._earlier[self._key(self._steps[call_id])]):
+                left.remove(call_id)
+        if not all(call_id in self._steps and self._steps[call_id]["ok"] for call_id in ids):
+            self._before_failure |= {self._key(self._steps[each]): each for each in self._own}
+            self._own = []
+
+    def instead_of(self, calls: Sequence[Action], run: Run) -> list[str | None]:
+        """After a failure, the writes that followed one are no reason to make it again."""
+        if not (self._unfinished or self._before_failure):
+            return [None] * len(calls)
+        taken: set[str] = set()
+        earlier = run.already_made(calls, starts_over=True)
+        return [self._like(made, taken) if made and made["ok"] else None for made in earlier]
+
+    def _like(self, made: Step, taken: set[str]) -> str | None:
+        if found := self._take(made, taken, among=self._unfinished):
+            return found
+        # The code itself tries again. An unmarked tool may only read, and its result be stale.
+        found = self._before_failure.get(self._key(made))
+        return WITHHELD if found and not made["effect"] else found
+
+    def for_refused(self, step: Step, taken: set[str]) -> str | None:
+        """The turn's own rule has refused a repeat, as of a look-up by an unmarked tool."""
+        return self._take(step, taken) if step["problem"] == "repeated" else None
+
+    def _take(self, like: Step, taken: set[str], among: set[str] | None = None) -> str | None:
+        left = [each for each in self._earlier[self._key(like)] if each not in taken]
+        found = left[-1:] if among is None else [each for each in left if each in among][:1]
+        taken.update(found)
+        return next(iter(found), None)
+
+    def _writes(self, ids: Iterable[str]) -> list[str]:
+        made = ((call_id, self._steps.get(call_id)) for call_id in ids)
+        return [
+            call_id for call_id, step in made if step and step["ok"] and step["effect"] != "read"
+        ]
+
+    @staticmethod
+    def _key(step: Step) -> str:
+        call = step["call"]
+        return to_json([call["name"], sorted(call["args"].items())]) if call else ""
