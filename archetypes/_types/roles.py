@@ -37,6 +37,7 @@ class Question:
         reply: The type of reply, which is the role's unless given.
         instruction: A last message, after the thread. It is never added to the thread.
         results: The ids of this turn's calls that the role sees, with their results. None is all.
+        without: The ids of calls, of any turn, that it does not see.
         tools: The tools that it may name, or True for all. By default it sees them only if its
             reply can hold a call.
         check: Gets the reply. If it raises `Unusable`, the model is told why and asked again.
@@ -66,6 +67,7 @@ class Question:
     shape_last: bool = False
     fold: bool = False
     through: Callable[[Sequence[BaseTool]], tuple[BaseTool, str]] | None = None
+    without: Collection[str] = ()
     excerpt: tuple[str, str] | None = None
 
     def but(self, **changes: Any) -> Self:

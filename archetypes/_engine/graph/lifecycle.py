@@ -259,11 +259,9 @@ def _send(turn: Turn, next_node: str, calls: list[Any], from_model: bool) -> Non
 
 def _first_notes(turn: Turn) -> Scratch:
     """What the last notes pass on, if this archetype wrote them and the thread was not cleared."""
-    writer = turn.state.get("archetypes_agent"), turn.state.get("archetypes_format")
-    if writer == (turn.setup.archetype, THREAD_FORMAT) and len(turn.messages) > 1:
+    if turn.state.get("archetypes_agent") == turn.setup.archetype and len(turn.messages) > 1:
         with suppress(ValidationError):  # its author may have changed their fields since
-            last = turn.state.get("archetypes_scratch", {})
-            return turn.setup.scratch.model_validate(last).next_turn()
+            return turn.setup.scratch.model_validate(migrations.last_notes(turn)).next_turn()
     return turn.setup.scratch()
 
 

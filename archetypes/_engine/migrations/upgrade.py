@@ -1,4 +1,4 @@
-"""Reads a turn that was left unfinished in an earlier format. A finished one needs nothing."""
+"""Reads a turn that was left unfinished in an earlier format, and a finished one's notes."""
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import ToolCall
 
 from archetypes._engine.migrations import format_1, format_2
+from archetypes._engine.migrations.format_2 import deep_research
 from archetypes._engine.thread.state import THREAD_FORMAT
 from archetypes._engine.turn.turn import Turn
 from archetypes._types.tools import marks_of
@@ -29,6 +30,15 @@ def upgrade(turn: Turn, stored: int) -> None:
             convert = import_module(f"{converters.__name__}.{turn.setup.archetype}").convert
             turn.keep_scratch(convert(turn.state.get("archetypes_scratch", {}), turn))
     turn.write({"archetypes_format": THREAD_FORMAT})
+
+
+def last_notes(turn: Turn) -> Notes:
+    """Of the turn before. Of earlier formats', only format 2's report is of use to the next."""
+    notes: Notes = turn.state.get("archetypes_scratch", {})
+    stored = turn.state.get("archetypes_format")
+    if (stored, turn.setup.archetype) == (2, "deep_research"):
+        return deep_research.convert_finished(notes, turn)
+    return notes if stored == THREAD_FORMAT else {}
 
 
 def tool_task(sent: Mapping[str, Any], waiting: Sequence[ToolCall]) -> Mapping[str, Any]:

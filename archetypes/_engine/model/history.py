@@ -54,6 +54,11 @@ def with_only(messages: Sequence[AnyMessage], call_ids: Collection[str]) -> list
     return [*messages[:start], *_only(messages[start:], set(call_ids))]
 
 
+def without(messages: Sequence[AnyMessage], call_ids: Collection[str]) -> list[AnyMessage]:
+    every = {message.tool_call_id for message in messages if message.type == "tool"}
+    return _only(messages, every - set(call_ids))
+
+
 def with_excerpt(
     messages: Sequence[AnyMessage], call_ids: Collection[str], tool: str, text: str
 ) -> list[AnyMessage]:

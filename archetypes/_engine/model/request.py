@@ -29,6 +29,8 @@ def for_middleware(
     """`tail` is what the role is told after the thread."""
     setup, is_actor = turn.setup, form == "native"
     chars, thread = setup.limits.result_chars, turn.messages
+    if question.without:
+        thread = history.without(thread, question.without)
     if question.excerpt:
         thread = history.with_excerpt(thread, question.results or (), *question.excerpt)
     elif question.results is not None:
