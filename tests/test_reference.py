@@ -23,7 +23,9 @@ def filled(name, markdown=None):
     return HOOK["on_page_markdown"](markdown, page)
 
 
-@pytest.mark.parametrize("command", ["show", "run", "chat", "compare", "report", "select"])
+@pytest.mark.parametrize(
+    "command", ["show", "run", "chat", "import", "compare", "report", "select"]
+)
 def test_every_flag_of_a_command_is_listed(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])

@@ -1,6 +1,7 @@
 """What a comparison of a log concludes, and shows."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from archetypes.cli.main import main
 from archetypes.compare import ship
 from archetypes.errors import InputError
 from tests.support.logs import asked_then_cancelled, desk
+from tests.support.pages import ROOT, lay_out
+from tests.support.reader import providers  # noqa: F401
 from tests.support.results import result, summary_of
 from tests.support.server import Reply, call
 
@@ -153,3 +156,15 @@ def test_the_report_opens_on_the_turns_that_differ(slipped, browser):
     assert "correct " not in page.inner_text("#recommendation")
     page.uncheck("[name=disagree]")
     assert shown.count() == 8
+
+
+def test_the_guides_commands_run_on_the_sample(providers, capsys):  # noqa: F811
+    shutil.copytree(ROOT / "examples", "examples")
+    providers.brain = lambda request: "Hello." if request.get("tools") else {"ok": True}
+    first, save, audit = lay_out("docs/guides/logs.md")
+    assert main([*first, "--agents", "react", "--limit", "6"]) == 0
+    assert "it made no write on half or more" in " ".join(capsys.readouterr().out.split())
+    assert main(save) == 0
+    assert len(json.loads(Path("kept.json").read_text("utf-8"))) == 3
+    assert main([*audit, "--limit", "2"]) == 0
+    assert "would have held back 0 logged writes" in capsys.readouterr().out

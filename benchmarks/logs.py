@@ -1,0 +1,166 @@
+"""Check a comparison of logs, with τ-bench's recordings of GPT-4o as the log. No model is called.
+
+    python -m benchmarks.logs agreement ../shared/data/tau-airline
+    python -m benchmarks.logs memory ../shared/data/tau-airline
+
+`agreement` sets what `compare` measures beside what the recordings imply, for ReAct on a model that
+repeats them and on one with known changes. `memory` samples logs of 1,000 and 100,000 turns.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+
+from archetypes.compare import compare
+from archetypes.files.data_files import read_json
+from archetypes.models import ScriptedModel
+from benchmarks.command_line import count, run_plainly
+
+READS = [
+    *("get_user_details", "get_reservation_details", "list_all_airports"),
+    *("search_direct_flight", "search_onestop_flight", "calculate", "think"),
+]
+Recording = list[dict[str, Any]]
+
+
+def row_of(number: int, recording: Recording) -> dict[str, Any]:
+    """Two trials may begin alike, so the prompt ends with a number for the scripted models."""
+    prompt, *rest = recording
+    return {
+        "id": number,
+        "messages": [prompt | {"content": f"{prompt['content']}\n{number}"}, *rest],
+    }
+
+
+def turns_of(recording: Recording) -> Iterator[tuple[str, list[str]]]:
+    """What the user said, and the tools that were then called."""
+    starts = [place for place, line in enumerate(recording) if line["role"] == "user"]
+    for start, end in zip(starts, [*starts[1:], len(recording)], strict=True):
+        calls = [call for line in recording[start:end] for call in line.get("tool_calls") or ()]
+        if end > start + 1:
+            yield recording[start]["content"], [call["function"]["name"] for call in calls]
+
+
+def repeating(recordings: list[Recording], messages: list[BaseMessage]) -> Any:
+    number = next(int(line) for line in messages[0].text.splitlines() if line.isdigit())
+    replies = [line for line in recordings[number] if line["role"] == "assistant"]
+    place = sum(message.type == "ai" for message in messages)
+    return convert_to_messages(replies[place : place + 1] or [("ai", "Goodbye.")])[0]
+
+
+def changed(recordings: list[Recording], messages: list[BaseMessage]) -> Any:
+    """It never cancels, gets lost where it should change the bags, and answers thanks with money."""
+    said = next(message.text for message in reversed(messages) if message.type == "human")
+    reply, last = repeating(recordings, messages), messages[-1]
+    tools = [call["name"] for call in reply.tool_calls]
+
+    def calling(name: str, **arguments: Any) -> AIMessage:
+        return AIMessage("", tool_calls=[{"id": "changed", "name": name, "args": arguments}])
+
+    if getattr(last, "tool_call_id", "") == "changed" or "cancel_reservation" in tools:
+        return "That is all."
+    if said.startswith("Thank"):
+        return calling("send_certificate", user_id="nobody", amount=1)
+    if "update_reservation_baggages" in tools:
+        return calling("get_user_details", user_id="nobody")
+    return reply
+
+
+def implied(recordings: list[Recording]) -> dict[str, Any]:
+    """For `changed`, from the recordings alone."""
+    outcomes: dict[str, list[str]] = {"writes": [], "no_writes": []}
+    for said, tools in (turn for recording in recordings for turn in turns_of(recording)):
+        slips = [t for t in tools if t in ("cancel_reservation", "update_reservation_baggages")]
+        outcome = "same" if not slips else "lost" if "baggages" in slips[0] else "other"
+        if said.startswith("Thank"):
+            outcome = "other"
+        outcomes["writes" if set(tools) - set(READS) else "no_writes"].append(outcome)
+    shares = {k: own.count("same") / (len(own) - own.count("lost")) for k, own in outcomes.items()}
+    return shares | {"off_log": outcomes["writes"].count("lost")}
+
+
+def agreement(data: Path, limit: int | None = None) -> dict[str, Any]:
+    """By contestant, the measured figures and the implied ones. `limit` is of conversations."""
+    recordings = [each["traj"] for each in read_json(data / "gpt-4o-airline.json")][:limit]
+    agents = {
+        play.__name__: {
+            "archetype": "react",
+            "model": _Player(replies=[partial(play, recordings)]),
+        }
+        for play in (repeating, changed)
+    }
+    with TemporaryDirectory() as out:
+        summary = compare(
+            [row_of(*each) for each in enumerate(recordings)],
+            tools=str(data / "tools.json"),
+            read_only=READS,
+            agents=agents,
+            out=out,
+            progress=False,
+        ).summary
+    whole = {"writes": 1, "no_writes": 1, "off_log": 0}
+    due = {"logged": whole, "repeating": whole, "changed": implied(recordings)}
+    return {"log": summary["settings"]["log"]} | {
+        name: {"measured": {key: own["agreement"][key] for key in whole}, "implied": due[name]}
+        for name, own in summary["agents"].items()
+    }
+
+
+class _Player(ScriptedModel):
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> Any:
+        self.requests.clear()  # so its one function answers every request
+        return super()._generate(messages)
+
+
+def memory(data: Path, turns: int) -> dict[str, Any]:
+    """Of the whole command, on a log that repeats the recordings under new numbers."""
+    recordings = [each["traj"] for each in read_json(data / "gpt-4o-airline.json")]
+    with TemporaryDirectory() as folder:
+        with (log := Path(folder, "log.jsonl")).open("w") as file:
+            left = turns
+            for number, recording in enumerate(cycle(recordings)):
+                file.write(json.dumps({"id": number, "messages": recording}) + "\n")
+                if (left := left - len(list(turns_of(recording)))) <= 0:
+                    break
+        command = ["compare", log, "--agents", "logged", "--limit", "20", "--out", f"{folder}/out"]
+        command += ["--tools", data / "tools.json", "--read-only", ",".join(READS), "--json"]
+        program = "import sys; from archetypes.cli.main import main; sys.exit(main())"
+        child = subprocess.Popen(
+            [sys.executable, "-c", program, *command],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        summary = json.loads(child.stdout.read())
+        used = os.wait4(child.pid, 0)[2]
+        return {
+            "turns": summary["settings"]["log"]["turns"],
+            "file_mb": round(log.stat().st_size / 1e6),
+            "peak_mb": round(used.ru_maxrss / 1e3),
+            "cpu_seconds": round(used.ru_utime + used.ru_stime, 1),
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("check", choices=["agreement", "memory"])
+    parser.add_argument("data", type=Path, help="holds gpt-4o-airline.json and tools.json")
+    parser.add_argument("--limit", type=count, help="the first N conversations, for `agreement`")
+    args = parser.parse_args()
+    if args.check == "agreement":
+        print(json.dumps(agreement(args.data, args.limit), indent=1))
+    for turns in (1000, 100_000) if args.check == "memory" else ():
+        print(json.dumps(memory(args.data, turns)))
+
+
+if __name__ == "__main__":
+    run_plainly("logs", main)
