@@ -79,6 +79,7 @@ nav:
       - guides/roles.md
       - guides/hybrids.md
       - guides/compare.md
+      - guides/logs.md
       - guides/race.md
       - guides/ci-gate.md
       - guides/testing.md

@@ -121,9 +121,9 @@ class Standings:
             if self.would_save(name):
                 if not self.worse(name):
                     rival = self.choice if name == self.best else self.best or ""
-                    needed[name] = self._tasks_to_tell(self.differences[rival, name])
+                    needed[name] = self.tasks_to_tell(self.differences[rival, name])
             elif name != self.choice and self.differences[name, self.choice].high > self.margin:
-                needed[name] = self._tasks_to_tell(self.differences[name, self.choice])
+                needed[name] = self.tasks_to_tell(self.differences[name, self.choice])
         return {name: each * self.tasks / self.observations for name, each in needed.items()}
 
     def would_save(self, name: str) -> bool:
@@ -133,7 +133,7 @@ class Standings:
             return self.costs[name] < self.costs[choice] * (1 - statistics.MIN_SAVING)
         return self.names.index(name) < self.names.index(choice)
 
-    def _tasks_to_tell(self, gap: statistics.Difference) -> float:
+    def tasks_to_tell(self, gap: statistics.Difference) -> float:
         if gap.mean > self._forgiven:
             size = max(gap.mean, self.margin, _LEAST_GAP)
             return statistics.tasks_to_show(size, gap.spread, self._comparisons)

@@ -145,6 +145,7 @@ def analyze(
             "although the contestants use different models."
         )
     hybrids, router = estimate(collected, scored, overall)
+    hybrids |= {"notes": []} if agreements else {}
     overall |= advice_for(hybrids, overall)
     summary = {
         "format": FORMAT,

@@ -13,7 +13,6 @@ from archetypes.compare.analysis.figures import Measured, groups_of
 from archetypes.compare.analysis.standings import Standings
 from archetypes.compare.common.wording import MEASURES, count, show
 
-_LEAST_GAP = 0.01
 _ByKind = Mapping[str, Sequence[Measured]]
 _Figures = Mapping[str, Any]
 
@@ -118,7 +117,7 @@ def _case(found: _Figures, own: _ByKind, yours: _ByKind, rivals: int, terms: _Fi
             return _Case(
                 f"it is {'clearly' if is_worse else 'far'} behind on the {turns}", is_worse
             )
-        needed = statistics.tasks_to_rule_out(max(margin + gap.mean, _LEAST_GAP), gap.spread)
+        needed = decided.tasks_to_tell(gap.reversed())
         case = case._replace(
             is_better=case.is_better or decided.is_better("it", "yours"),
             needed=max(case.needed, needed * total / decided.observations * (gap.low < -margin)),

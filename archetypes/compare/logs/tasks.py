@@ -106,11 +106,12 @@ def _task(row: Conversation, place: Sequence[int], reads: frozenset[str], is_jud
     (number, start, end), messages = place, row["messages"]
     turn = LoggedTurn(row["id"], messages, row["tools"], start, end, reads)
     tools = stand_ins(turn)
-    last = turn.own[-1]
+    calls, last = logged_calls(turn.own, tools), turn.own[-1]
     spec = {
         "scorer": "side_by_side" if is_judged else "agreement",
         "answers": [],
-        "writes": writes_among(logged_calls(turn.own, tools), reads),
+        "writes": writes_among(calls, reads),
+        "failed": [call | {"error": said["content"]} for call, said in calls if is_error(said)],
         "reply": last["content"] if last["role"] == "assistant" else None,
         "logged": {"conversation": row["id"], "turn": number, "start": start},
     }

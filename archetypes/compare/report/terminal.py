@@ -23,6 +23,7 @@ from archetypes.compare.report.score_table import (
     score_columns,
     table_notes,
 )
+from archetypes.compare.report.turns import standing
 
 _FAMILIES_SHOWN = 12
 _LONGEST_NAME = 200
@@ -71,7 +72,10 @@ class Progress:
             Text.assemble(
                 (f"{self._done:>{len(str(self._total))}}/{self._total} ", "dim"),
                 f"{clipped(result['agent'], _LONGEST_NAME):<{self._name_width}} ",
-                (f"{show(score, 2):>4}", colour),
+                (
+                    f"{standing(result):<9}" if "agreement" in result else f"{show(score):>4}",
+                    colour,
+                ),
                 f"{result['seconds']:>7.1f} s  " if self._is_timed else "  ",
                 clipped(said, 200 if result["status"] == "error" else 80),
             )

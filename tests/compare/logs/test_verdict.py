@@ -9,7 +9,7 @@ import pytest
 from archetypes.cli.main import main
 from archetypes.compare import ship
 from archetypes.errors import InputError
-from tests.support.logs import asked_then_cancelled, desk
+from tests.support.logs import asked_then_cancelled, conversation, desk, turn
 from tests.support.pages import ROOT, lay_out
 from tests.support.reader import providers  # noqa: F401
 from tests.support.results import result, summary_of
@@ -128,6 +128,18 @@ def test_a_judge_that_favours_a_place_decides_nothing(slipped):
     found = slipped(lambda request: {"why": "First.", "better": "A"}).summary["agents"]["react"]
     assert found["agreement"]["judged"] == {"better": 0, "same": 2, "worse": 0}
     assert found["agreement"]["writes"] == 0.75
+
+
+def test_the_judge_is_told_of_a_write_that_failed(slipped):
+    cases = []
+
+    def judge(request):
+        cases.append(case_in(request))
+        return {"why": "Alike.", "better": "same"}
+
+    failing = turn("Cancel 1", ("cancel_order", {"number": 1}, "Error: shipped"), reply="Sorry.")
+    slipped(judge, [conversation(failing)])
+    assert [cases[0][side]["writes"][0]["error"] for side in "AB"] == ["Error: shipped"] * 2
 
 
 def test_turns_that_differ_are_saved_corrected_and_kept(slipped, server):
