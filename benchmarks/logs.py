@@ -9,9 +9,8 @@ repeats them and on one with known changes. `memory` samples logs of 1,000 and 1
 
 import argparse
 import json
-import os
-import subprocess
-import sys
+import resource
+import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
@@ -59,7 +58,7 @@ def repeating(recordings: list[Recording], messages: list[BaseMessage]) -> Any:
 
 
 def changed(recordings: list[Recording], messages: list[BaseMessage]) -> Any:
-    """It never cancels, gets lost where it should change the bags, and answers thanks with money."""
+    """It never cancels, gets lost where it should change the bags, and pays for thanks."""
     said = next(message.text for message in reversed(messages) if message.type == "human")
     reply, last = repeating(recordings, messages), messages[-1]
     tools = [call["name"] for call in reply.tool_calls]
@@ -123,7 +122,7 @@ class _Player(ScriptedModel):
 
 
 def memory(data: Path, turns: int) -> dict[str, Any]:
-    """Of the whole command, on a log that repeats the recordings under new numbers."""
+    """The process's peak so far, after a log that repeats the recordings under new numbers."""
     recordings = [each["traj"] for each in read_json(data / "gpt-4o-airline.json")]
     with TemporaryDirectory() as folder:
         with (log := Path(folder, "log.jsonl")).open("w") as file:
@@ -132,21 +131,15 @@ def memory(data: Path, turns: int) -> dict[str, Any]:
                 file.write(json.dumps({"id": number, "messages": recording}) + "\n")
                 if (left := left - len(list(turns_of(recording)))) <= 0:
                     break
-        command = ["compare", log, "--agents", "logged", "--limit", "20", "--out", f"{folder}/out"]
-        command += ["--tools", data / "tools.json", "--read-only", ",".join(READS), "--json"]
-        program = "import sys; from archetypes.cli.main import main; sys.exit(main())"
-        child = subprocess.Popen(
-            [sys.executable, "-c", program, *command],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+        started, given = time.process_time(), {"tools": str(data / "tools.json"), "limit": 20}
+        found = compare(
+            log, agents="logged", read_only=READS, out=f"{folder}/out", progress=False, **given
         )
-        summary = json.loads(child.stdout.read())
-        used = os.wait4(child.pid, 0)[2]
         return {
-            "turns": summary["settings"]["log"]["turns"],
+            "turns": found.summary["settings"]["log"]["turns"],
             "file_mb": round(log.stat().st_size / 1e6),
-            "peak_mb": round(used.ru_maxrss / 1e3),
-            "cpu_seconds": round(used.ru_utime + used.ru_stime, 1),
+            "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3),
+            "cpu_seconds": round(time.process_time() - started, 1),
         }
 
 
