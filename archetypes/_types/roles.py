@@ -51,6 +51,7 @@ class Question:
             last, as a result. Beside it are only `results`, and no call of an earlier turn.
         through: For an actor. Given its tools, it returns one to offer in their place, and what
             the prompt is to say of them. Send a reply that calls it with `keep_open`.
+        samples: Of a list or record that is too long to be shown whole, shows only a little.
         fold: Shows ten or more calls to one tool as one call, with a line for each result.
     """
 
@@ -66,6 +67,7 @@ class Question:
     thread: Literal["whole", "dialogue", "none"] = "whole"
     shape_last: bool = False
     fold: bool = False
+    samples: bool = False
     through: Callable[[Sequence[BaseTool]], tuple[BaseTool, str]] | None = None
     without: Collection[str] = ()
     excerpt: tuple[str, str] | None = None

@@ -9,11 +9,11 @@ from archetypes import planner_executor as pattern
 from archetypes.coaching.declining import may_decline
 from archetypes.kit import Ask, Brief, Decision, Question, Run
 from archetypes.parts.evidence.sources import is_empty
-from archetypes.parts.plans.planned import PlannedStep
 
 PLAN = """\
 Plan the tool calls. Get facts from the tools, never from memory, one fact a step. Where a step \
-needs what an earlier one finds, write #E1 for step 1's result, #E2 for step 2's, and so on."""
+needs what an earlier one finds, write #E1 for step 1's result, #E2 for step 2's, and so on. \
+To act on each record of a list, give for_each, and an instruction that says on which ones."""
 
 EXAMPLES = [
     (
@@ -29,16 +29,15 @@ EXAMPLES = [
         '{"tool": "search", "args": {"query": "desk"}}, '
         '{"tool": "calculator", "args": {"expression": "2 * #E1 + #E2"}}]}',
     ),
+    (
+        "(Example) Water each plant that is dry.",
+        '{"parts": ["the plants", "water each dry one"], "steps": ['
+        '{"tool": "list_plants", "args": {}}, {"tool": "water", "for_each": "#E1", '
+        '"instruction": "Only if it is dry.", "args": {"plant": "#item.id"}}]}',
+    ),
 ]
 
 REPLAN = "Use the names and values found above. If nothing more can be done, give no steps."
-
-
-class PlainStep(PlannedStep):
-    """A small model is not offered these two: it cannot write JMESPath."""
-
-    for_each: SkipJsonSchema[Any] = None
-    when: SkipJsonSchema[Any] = None
 
 
 class Parts(Decision):
@@ -48,7 +47,6 @@ class Parts(Decision):
 class Plan(pattern.Plan, Parts):
     """It names the parts in words first, and is offered no way to answer from memory."""
 
-    steps: list[PlainStep] = []  # type: ignore[assignment]
     more: SkipJsonSchema[bool] = False
     answer: SkipJsonSchema[str | None] = None
 

@@ -90,5 +90,5 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         for path in _MODULES:
             if hasattr(module := import_module(f"archetypes.{path}"), name):
-                return getattr(module, name)
+                return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
 from itertools import count
 from typing import Any, Literal, TypeVar
 
@@ -17,7 +16,6 @@ from archetypes._engine.model.call import ask_role
 from archetypes._engine.tool import batch, open_calls
 from archetypes._engine.turn.middleware import run_hooks
 from archetypes._engine.turn.turn import Turn
-from archetypes._engine.turn.writes import Repeats
 from archetypes._types import shapes
 from archetypes._types.decisions import Action, D
 from archetypes._types.limits import Limits
@@ -125,11 +123,8 @@ class Run:
             starts_over: The job is being begun again, so later changes are no reason to repeat it.
         """
         calls = [Call(id="", name=action.tool, args=action.args) for action in actions]
-        return [each.step if each else None for each in self._repeats.of_each(calls, starts_over)]
-
-    @cached_property
-    def _repeats(self) -> Repeats:
-        return self._turn.repeats()
+        made = self._turn.repeats(calls).of_each(calls, starts_over)
+        return [each.step if each else None for each in made]
 
     def as_shown(self, result: Step | ToolMessage) -> str:
         """A result as this node's last request held it. Middleware may have redacted it there.

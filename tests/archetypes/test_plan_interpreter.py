@@ -1,45 +1,33 @@
-"""A plan's references and order, held against the JMESPath library and against plain Python."""
+"""A plan's references and order, held against plain Python."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
 from random import Random
 
-import jmespath
 import pytest
 from langchain_core.tools import StructuredTool
 
 from archetypes._types.records import as_data
 from archetypes.kit import Limits, Unusable
 from archetypes.models import ScriptedModel
-from archetypes.parts.plans.references import Evaluator, filled, is_true, references_in
+from archetypes.parts.plans.references import check_plain, filled, follow, references_in
 from archetypes.planner_executor import build
 from tests.support.agents import action, ask
 
 ANYTHING = {"type": "object", "properties": {"value": {}}}
 WORDS = ["Уфа", "#E1", "#item.id", "{{#E2}}", "a b", "it's", '"', "]", "`1`", "", "\\"]
-PATHS = [
-    "[0].id",
-    "[-1].name",
-    "[*].id",
-    "[].tags[]",
-    "[1:3].name",
-    "[?id > `2`].name",
-    "[?name == 'Уфа' || id == `1`]",
-    "[?name == '#E1']",
-    "[?name != ']'].id",
-    "[?contains(tags, 'a b')].id",
-    "[*].{n: name, t: tags}",
-    "[*].[id, name]",
-    '[0]."цена"',
-    "[*].id | sum(@)",
-    " | length(@)",
-    " | sort_by(@, &name)[0].id",
-    "[*].name | join(', ', @)",
-    "[0].absent || 'none'",
-]
+PATHS = {
+    "[0].id": lambda data: data[0]["id"],
+    "[-1].name": lambda data: data[-1]["name"],
+    ".0.tags.1": lambda data: data[0]["tags"][1],
+    '[0]."цена"': lambda data: data[0]["цена"],
+    "[*].цена": lambda data: [each["цена"] for each in data],
+    "[*].tags[*]": lambda data: [tag for each in data for tag in each["tags"]],
+}
 
 
 def records(random):
@@ -50,63 +38,94 @@ def records(random):
 
 
 def fill(text, **values):
-    evaluate = Evaluator({f"#{name}": value for name, value in values.items()})
-    return filled(text, evaluate, references_in(text))
+    def look_up(reference):
+        return follow(reference, values.get(re.match(r"#(\w+)", reference)[1]))
+
+    check_plain(text)
+    return filled(text, look_up, references_in(text), "")
 
 
-def test_a_reference_means_what_jmespath_says_alone_and_inside_text():
+def test_a_reference_means_the_same_alone_and_inside_text():
     random = Random(1)
     for _ in range(600):
-        data, path = records(random), random.choice(PATHS)
-        expected = jmespath.search(f"@{path}", data)
-        written = (
-            expected if isinstance(expected, str) else json.dumps(expected, ensure_ascii=False)
-        )
+        data, path = records(random), random.choice([*PATHS])
+        expected = PATHS[path](data)
         before, after = random.choice(["№", "(", "a, "]), random.choice([". Next", ")", ", b", "!"])
 
         assert fill(f"#E1{path}", E1=data) == expected
         assert fill({"a": [f"#item{path}"]}, item=data) == {"a": [expected]}
-        assert fill(f"{before}#E1{path}{after}", E1=data) == before + written + after
-        assert fill(f"x{{{{#E1{path}}}}}.pdf", E1=data) == f"x{written}.pdf"
+        if isinstance(expected, list):
+            with pytest.raises(Unusable, match="no plain value"):
+                fill(f"{before}#E1{path}", E1=data)
+        else:
+            assert fill(f"{before}#E1{path}{after}", E1=data) == f"{before}{expected}{after}"
+            assert fill(f"x{{{{#E1{path}}}}}.pdf", E1=data) == f"x{expected}.pdf"
 
 
 @pytest.mark.parametrize(
     ("text", "value"),
     [
-        ("#E1.id + #E2", "7 + 3"),
+        ("#E1.id + #E2", "7 + -3"),
         ("#E1.id | #E1.имя", "7 | Аня"),
         ("#E1.имя. Thanks", "Аня. Thanks"),
         ("#E1.имя [urgent]", "Аня [urgent]"),
-        ("**#E1.имя.**", "**Аня.**"),
+        ("{{#E1.имя}}[urgent]", "Аня[urgent]"),
+        ("**#E1.имя.** **#E2** (late)", "**Аня.** **-3** (late)"),
         ("[#E1.имя](#E1.id)", "[Аня](7)"),
-        ("#E1.ids.1", 3),
-        ("#E1.ids[?@ == #E2] | [0]", 3),
-        ("#E1.id > `5`", True),
-        ("#E1.absent || #E2", 3),
-        ("length(#E1.ids) in all", "2 in all"),
-        ("max(#E2, 4)", "max(3, 4)"),
+        ("max(#E2, 4) + sqrt(#E1.id)", "max(-3, 4) + sqrt(7)"),
+        ("cat #E1.id && ls", "cat 7 && ls"),
+        ("§[1] of #E1.id", "§[1] of 7"),
         ("{{'#item'}} and {{name}}, #items", "#item and {{name}}, #items"),
     ],
 )
 def test_where_a_reference_ends(text, value):
-    assert fill(text, E1={"id": 7, "имя": "Аня", "ids": [2, 3]}, E2=3) == value
+    assert fill(text, E1={"id": 7, "имя": "Аня"}, E2=-3) == value
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#E1[?id != `7`].name",
+        "#E1[1:3]",
+        "#E1[].tags[]",
+        "#E1[*].{n: name}",
+        "#E1[*].[id, name]",
+        "#E1.*",
+        "#E1 | [0]",
+        "#E1 | length(@)",
+        "#E1.length(@)",
+        "Total: sum(#E1[*].amount).",
+        "max(#E1[*].amount)",
+        "join(', ', #E1)",
+        "sort_by(#E1, &id)[0]",
+        "#E1.absent || 'none'",
+        "#E1.absent || #E2",
+        "#E1.id > `5`",
+        "#E1.state == 'open'",
+        "!#item.paid",
+        "{{#E1.a + #E1.b}}",
+    ],
+)
+def test_what_is_more_than_a_path_is_refused(text):
+    with pytest.raises(Unusable, match="no filters"):
+        check_plain({"value": [text]})
+
+
+def test_a_path_passes_over_no_record_that_lacks_its_field():
+    with pytest.raises(Unusable, match=r"there is no \.amount"):
+        fill("#E1[*].amount", E1=[{"amount": 1}, {"sum": 2}])
 
 
 def test_any_text_is_filled_in_or_refused_with_a_reason():
     random, refused = Random(2), 0
-    bits = [*WORDS, *"[](){}.|&?*@!<,:-'`0 ", "#E1", "#E1", "#item", "id", "length(", "==", "::0"]
+    bits = [*WORDS, *"[](){}.|&?*@!<,:-'`0 ", "#E1", "#E1", "#item", "id", "length(", "[0]", '."']
     for _ in range(5000):
         text = "".join(random.choices(bits, k=random.randint(1, 7)))
         try:
-            fill(text, E1=records(random), E2=None, item=WORDS, **{"E10": 1, "E100": 1})
+            fill(text, E1=records(random), E2=1, item="word")
         except Unusable:
             refused += 1
     assert 0 < refused < 2500
-
-
-@pytest.mark.parametrize("value", [0, 1, 0.0, "", "a", [], [0], {}, {"a": 0}, None, True, False])
-def test_truth_is_that_of_jmespath(value):
-    assert is_true(value) == bool(jmespath.search("[?v]", [{"v": value}]))
 
 
 def play(steps, result_of, **options):
@@ -123,23 +142,21 @@ def play(steps, result_of, **options):
 def test_a_batch_makes_the_calls_that_a_loop_would_and_knows_their_number():
     random = Random(3)
     for _ in range(25):
-        data, least, word = records(random), random.randint(0, 5), random.choice(WORDS[:5])
-        each = {"for_each": f"#E1[?id >= `{least}`]", "when": f"#item.name != '{word}'"}
+        data = records(random)
         steps = [
             action("read"),
-            action("write", value="<#item.name>") | each,
+            action("write", value="<#item.name>") | {"for_each": "#E1"},
             action("read", value="#item.of") | {"for_each": "#E2"},
         ]
-        names = [*{f"<{r['name']}>": 0 for r in data if r["id"] >= least and r["name"] != word}]
+        names = [f"<{each['name']}>" for each in data]
 
         def result_of(value=None, data=data):
             return json.dumps({"of": value} if value else data)
 
         out, waves = play(steps, result_of, limits=Limits(tool_calls=1 + 2 * len(names)))
-        assert (out["status"], waves[1:]) == ("answered", [names, names] if names else [])
-        if names:
-            out, waves = play(steps, result_of, limits=Limits(tool_calls=2 * len(names)))
-            assert (out["status"], waves[1:]) == ("stopped", [])
+        assert (out["status"], waves[1:]) == ("answered", [names, names])
+        out, waves = play(steps, result_of, limits=Limits(tool_calls=2 * len(names)))
+        assert (out["status"], waves[1:]) == ("stopped", [])
 
 
 def test_every_step_runs_once_after_its_inputs_and_a_write_keeps_its_place():

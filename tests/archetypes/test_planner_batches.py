@@ -1,4 +1,4 @@
-"""The planner's own job: the same thing for every record of a list, on one plan."""
+"""The same thing for every record of a list, on one plan."""
 
 import threading
 from datetime import date
@@ -18,17 +18,16 @@ from tests.support.agents import action, ask, make_tool, sync_and_async, thread
 
 DONE = {"answer": "Done."}
 LIST = action("invoices")
-REMIND = action("remind", to="#item.email") | {"for_each": "#E1[?days_late > `30`]"}
+REMIND = action("remind", to="#item.email") | {"for_each": "#E1"}
 FETCH = action("invoice", id="#item.id") | {"for_each": "#E1"}
 
 
 class Desk:
-    """Every second invoice is over 30 days late."""
+    """Its invoices have the ids 1, 3, 5 and so on."""
 
-    def __init__(self, size=6, *, marked=True, **fields):
+    def __init__(self, size=3, *, marked=True, **fields):
         self.records = [
-            {"id": n, "email": f"c{n}@x.example", "days_late": 31 if n % 2 else 30, **fields}
-            for n in range(size)
+            {"id": n, "email": f"c{n}@x.example", **fields} for n in range(1, 2 * size, 2)
         ]
         self.sent, self.fetched = [], []
         self.on_send = self.on_fetch = lambda key: None
@@ -43,7 +42,7 @@ class Desk:
             """Fetch one invoice."""
             self.on_fetch(id)
             self.fetched.append(id)
-            return self.records[id]
+            return self.records[id // 2]
 
         @tool
         def remind(to: str, text: str = "") -> str:
@@ -58,7 +57,7 @@ class Desk:
 
     @property
     def late(self):
-        return [record["email"] for record in self.records if record["days_late"] > 30]
+        return [record["email"] for record in self.records]
 
     def agent(self, steps, *replies, **options):
         self.model = ScriptedModel(replies=[{"steps": steps}, *(replies or [DONE])])
@@ -82,7 +81,7 @@ def fails_on(key):
 @sync_and_async
 @pytest.mark.parametrize("marked", [True, False])
 def test_everyone_who_is_late_is_reminded_on_two_model_calls(mode, marked):
-    desk = Desk(24, marked=marked)
+    desk = Desk(12, marked=marked)
     out = ask(desk.agent([LIST, REMIND]), mode)
 
     assert desk.sent == desk.late
@@ -91,10 +90,10 @@ def test_everyone_who_is_late_is_reminded_on_two_model_calls(mode, marked):
 
 
 def test_200_reads_and_200_writes_fit_the_default_limits():
-    desk = Desk(200, days_late=45, note="Счёт не оплачен. " * 10)
+    desk = Desk(200, note="Счёт не оплачен. " * 10)
     together = threading.Barrier(8, timeout=30)
     desk.on_fetch = lambda id: together.wait()
-    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2[?days_late > `30`]"}])
+    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2"}])
 
     assert (len(desk.sent), desk.sent) == (200, desk.late)
     assert (out["status"], out["usage"]["model_calls"]) == ("answered", 2)
@@ -102,6 +101,16 @@ def test_200_reads_and_200_writes_fit_the_default_limits():
     assert "[Cut: these are the first 20000 of" in desk.told(1)
     assert sum(len(getattr(m, "tool_calls", ())) for m in desk.model.requests[1]) <= 3
     assert "receipt-200" in desk.told(1)
+
+
+def test_a_planner_that_looks_at_a_very_long_list_sees_its_ends_and_its_length():
+    desk = Desk(40)
+    agent = desk.agent([], limits=Limits(result_chars=1000))
+    desk.model.replies = [{"steps": [LIST], "more": True}, {"steps": [REMIND]}, DONE]
+    ask(agent)
+    assert desk.sent == desk.late
+    assert all(part in desk.told(1) for part in ("c1@", "c79@", "a list of 40"))
+    assert "c9@" not in desk.told(1) and "c9@" in desk.told(2).split("[Cut")[0]
 
 
 def test_a_list_too_long_to_keep_is_never_used_in_part():
@@ -124,7 +133,7 @@ def test_middleware_edits_reach_the_writers_table():
         shown = [m.model_copy(update=cleared) if m.type == "tool" else m for m in request.messages]
         return handler(request.override(messages=shown))
 
-    desk = Desk(24)
+    desk = Desk(12)
     desk.run([LIST, REMIND], middleware=[clear])
     assert "receipt" not in desk.told(1)
     assert desk.told(1).count("[cleared]") == 13
@@ -152,7 +161,7 @@ def test_a_reviewer_sees_and_edits_for_each():
     desk = Desk()
     agent = desk.agent([LIST, REMIND], review_plan=True, checkpointer=InMemorySaver())
     assert ask(agent, config=thread())["__interrupt__"][0].value["plan"] == [LIST, REMIND]
-    agent.invoke(Command(resume=[LIST, REMIND | {"when": "#item.id > `1`"}]), thread())
+    agent.invoke(Command(resume=[LIST, REMIND | {"for_each": desk.records[1:]}]), thread())
     assert desk.sent == desk.late[1:]
 
 
@@ -165,7 +174,7 @@ def test_a_crash_midway_repeats_no_write(tmp_path):
             desk.sent.append(to)
             raise Crash
 
-    desk = Desk(12)
+    desk = Desk(6)
     desk.on_send = crash
     with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
         with pytest.raises(Crash):
@@ -180,7 +189,7 @@ def test_a_crash_midway_repeats_no_write(tmp_path):
 
 def test_a_thread_grows_in_step_with_its_batch(tmp_path):
     def size(records):
-        desk, path = Desk(records, days_late=45), tmp_path / f"{records}.db"
+        desk, path = Desk(records), tmp_path / f"{records}.db"
         with SqliteSaver.from_conn_string(str(path)) as saver:
             ask(desk.agent([LIST, REMIND], checkpointer=saver), config=thread())
         return path.stat().st_size
@@ -189,9 +198,9 @@ def test_a_thread_grows_in_step_with_its_batch(tmp_path):
 
 
 def test_the_reply_names_the_items_that_failed_whatever_the_writer_says():
-    desk = Desk(8)
+    desk = Desk(4)
     desk.on_send = fails_on("c3@x.example")
-    del desk.records[5]["email"]
+    del desk.records[2]["email"]
     out = desk.run([LIST, REMIND], "All were sent.")
 
     assert desk.sent == ["c1@x.example", "c7@x.example"]
@@ -212,15 +221,16 @@ def test_the_reply_names_the_items_that_failed_whatever_the_writer_says():
 def test_the_items_that_were_read_go_on_to_the_next_batch():
     desk = Desk()
     desk.on_fetch = fails_on(3)
-    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2[?days_late > `30`]"}])
+    out = desk.run([LIST, FETCH, REMIND | {"for_each": "#E2"}])
     assert (desk.sent, out["status"]) == (["c1@x.example", "c5@x.example"], "unanswered")
     assert "- Not done (failed): 3" in out["messages"][-1].text
 
 
-def test_a_total_is_not_taken_over_part_of_a_batch():
+@pytest.mark.parametrize("use", [{"args": {"to": "#E2[0].email"}}, {"instruction": "Add up #E2."}])
+def test_part_of_a_batch_is_not_taken_for_the_whole(use):
     desk = Desk()
     desk.on_fetch = fails_on(3)
-    total = action("remind", to="boss", text="#E2[*].days_late | sum(@)")
+    total = action("remind", to="boss") | use
     out = desk.run([LIST, FETCH, total], {"answer": "One could not be read."})
     assert (desk.sent, out["status"]) == ([], "unanswered")
 
@@ -229,7 +239,9 @@ def test_a_total_is_not_taken_over_part_of_a_batch():
 def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(effect):
     desk = Desk()
     desk.tools[-1].metadata = effect and {"effect": effect}
-    desk.on_send, report = fails_on("c3@x.example"), action("remind", to="boss")
+    report_tool, reported = make_tool("write")
+    desk.tools.append(report_tool)
+    desk.on_send, report = fails_on("c3@x.example"), action("lookup", topic="boss")
 
     def again(request):
         desk.on_send = lambda to: None
@@ -238,9 +250,9 @@ def test_a_batch_that_is_planned_again_makes_only_the_calls_that_failed(effect):
     out = desk.run([LIST, REMIND, report], again, DONE)
     if effect == "irreversible":  # its failure may have come after its effect
         assert (desk.sent, out["status"]) == (["c1@x.example", "c5@x.example"], "unanswered")
-        assert "remind: 2 of 3 done." in out["messages"][-1].text
+        assert not reported and "remind: 2 of 3 done." in out["messages"][-1].text
     else:
-        assert desk.sent == ["c1@x.example", "c5@x.example", "c3@x.example", "boss"]
+        assert (desk.sent, reported) == (["c1@x.example", "c5@x.example", "c3@x.example"], ["boss"])
         assert (out["status"], out["messages"][-1].text) == ("answered", "Done.")
 
 
@@ -270,7 +282,7 @@ def test_a_second_planner_in_a_cascade_reports_the_whole_turn(marked):
     ],
 )
 def test_a_plan_that_is_known_not_to_fit_is_not_begun(steps, calls_made):
-    desk = Desk()
+    desk = Desk(4)
     out = desk.run(steps, limits=Limits(tool_calls=8))
     assert (out["status"], out["usage"]["tool_calls"], desk.sent) == ("stopped", calls_made, [])
     assert "tool_calls" in out["reason"]
@@ -285,7 +297,7 @@ def test_a_batch_cut_short_by_stock_middleware_says_how_far_it_came():
 
 def test_a_plan_that_fits_exactly_runs():
     desk = Desk()
-    assert desk.run([LIST, FETCH, REMIND], limits=Limits(tool_calls=10))["status"] == "answered"
+    assert desk.run([LIST, FETCH, REMIND], limits=Limits(tool_calls=7))["status"] == "answered"
 
 
 def test_a_batch_cut_short_by_time_says_how_far_it_came():
@@ -304,7 +316,7 @@ def test_a_batch_cut_short_by_time_says_how_far_it_came():
     assert "receipt" not in out["messages"][-1].text
 
 
-@pytest.mark.parametrize("nothing", [[], "No results.", [{"days_late": 2}]])
+@pytest.mark.parametrize("nothing", [[], "No results."])
 def test_an_empty_list_is_no_failure(nothing):
     desk = Desk()
     desk.records = nothing
@@ -320,23 +332,88 @@ def test_text_is_not_taken_for_an_empty_list(text):
     assert (out["status"], "for_each needs a list" in desk.told(1)) == ("unanswered", True)
 
 
-def test_an_item_that_is_there_twice_is_acted_on_once():
-    desk = Desk(email="same@x.example")
-    out = desk.run([LIST, REMIND])
-    assert (desk.sent, out["status"]) == (["same@x.example"], "answered")
-    assert "2 came to the same call" in desk.told(1)
+def payer(effect="irreversible", invoices=(20, 20.0), fails=lambda: False):
+    """Tools for invoices that are all Ada's, the plan that pays them, and what was paid."""
+    paid = []
+
+    def pay(to: str, amount: float) -> str:
+        """Pay."""
+        return "Error: busy" if fails() else paid.append(amount) or "Paid."
+
+    paying = tool(pay)
+    paying.metadata = effect and {"effect": effect}
+    listing, _ = make_tool(does=lambda topic: [{"to": "Ada", "sum": each} for each in invoices])
+    each = action("pay", to="#item.to", amount="#item.sum") | {"for_each": "#E1"}
+    return [listing, paying], {"steps": [action("lookup", topic="open"), each]}, paid
+
+
+@pytest.mark.parametrize("effect", ["write", "irreversible", None])
+def test_two_equal_invoices_are_both_paid_and_neither_again(effect):
+    tools, plan, paid = payer(effect)
+    out = ask(build(ScriptedModel(replies=[plan, {"unfinished": True}, plan, DONE]), tools))
+    assert (paid, out["status"]) == ([20, 20], "answered")
+
+
+def test_of_two_equal_payments_only_the_one_that_failed_is_tried_again():
+    failures = iter([True, False, False])
+    tools, plan, paid = payer("write", fails=lambda: next(failures))
+    out = ask(build(ScriptedModel(replies=[plan | {"more": True}, plan, DONE]), tools))
+    assert (paid, out["status"]) == ([20, 20], "answered")
+
+
+def test_an_equal_payment_for_another_record_of_a_later_page_is_not_passed_off_as_made():
+    (listing, paying), plan, paid = payer()
+    listing.func = lambda topic: [{"id": topic, "to": "Ada", "sum": 20}]
+    second = [action("lookup", topic="page 2"), plan["steps"][1] | {"for_each": "#E3"}]
+    model = ScriptedModel(replies=[plan, {"unfinished": True}, {"steps": second}, DONE])
+    assert (ask(build(model, [listing, paying]))["status"], paid) == ("unanswered", [20])
+
+
+def test_a_person_may_reject_one_of_two_equal_payments():
+    tools, plan, paid = payer()
+    model = ScriptedModel(replies=[plan, DONE])
+    agent = build(model, tools, approve_writes=True, checkpointer=InMemorySaver())
+    ask(agent, config=thread())
+    out = agent.invoke(
+        Command(resume={"decisions": [{"type": "reject"}, {"type": "approve"}]}), thread()
+    )
+    assert (paid, out["status"]) == ([20], "unanswered")
+
+
+def test_a_payment_that_equals_another_steps_is_not_passed_off_as_made():
+    tools, plan, paid = payer(invoices=[20])
+    model = ScriptedModel(replies=[{"steps": [*plan["steps"], plan["steps"][1]]}, DONE])
+    out = ask(build(model, tools))
+    assert (paid, out["status"]) == ([20], "unanswered")
+    assert "- Not done a second time: Ada, 20" in out["messages"][-1].text
+
+
+@pytest.mark.parametrize(
+    ("items", "text"),
+    [
+        ("#E1", "Reply with the #item number."),
+        ("#E1", "You are {{#item}}."),
+        ("#E1", "Others: #E1[*].salary"),
+        ("#E1[*].email", "Reply with the #item number."),
+    ],
+)
+def test_only_a_plain_value_that_was_meant_goes_into_text(items, text):
+    desk = Desk(1, salary=90_000)
+    step = {"tool": "remind", "for_each": items, "args": {"to": "all", "text": text}}
+    quoted = step | {"args": {"to": "all", "text": "Reply with the {{'#item'}} number."}}
+    agent = desk.agent([LIST, step], {"steps": [quoted]}, DONE)
+    out = agent.invoke({"messages": ['Mail each: "Reply with the #item number."']})
+    assert (desk.sent, out["status"]) == (["all Reply with the #item number."], "answered")
 
 
 @pytest.mark.parametrize(
     "guess",
     [
-        {"for_each": "#E1[?overdue_days > `30`]"},
-        {"for_each": "#E1[?state != 'paid']"},
         {"for_each": "#E1.invoices"},
         {"for_each": "#E1[0]"},
-        {"for_each": "#E1[?email > `30`]"},
-        {"when": "#item.state != 'paid'"},
+        {"for_each": "#E1[*].customer"},
         {"args": {"to": "#item.address"}},
+        {"args": {"to": "#item"}},
     ],
 )
 def test_a_wrong_guess_at_the_records_leads_to_a_new_plan(guess):
@@ -346,20 +423,8 @@ def test_a_wrong_guess_at_the_records_leads_to_a_new_plan(guess):
     assert out["usage"]["model_calls"] == 3
 
 
-def test_a_skipped_step_takes_those_that_need_it_along():
-    desk = Desk()
-    steps = [
-        LIST,
-        action("invoice", id=0) | {"when": "#E1[?days_late > `99`]"},
-        action("remind", to="#E2.email"),
-        action("remind", to="#E2.email || 'boss'") | {"when": "#E1[0].id"},  # 0 is true
-    ]
-    assert desk.run(steps)["status"] == "answered"
-    assert (desk.fetched, desk.sent) == ([], ["boss"])
-
-
 def test_data_stays_text_in_any_language_and_as_python_writes_it():
-    desk = Desk(2, **{"заметка": "см. #E1 и #item.id, {{#E9}}", "срок": date(2026, 3, 1)})
+    desk = Desk(1, **{"заметка": "см. #E1 и #item.id, {{#E9}}", "срок": date(2026, 3, 1)})
     desk.run([LIST, REMIND | {"args": {"to": "#item.email", "text": "#item.срок: #item.заметка"}}])
     assert desk.sent == ["c1@x.example 2026-03-01: см. #E1 и #item.id, {{#E9}}"]
 
@@ -373,7 +438,7 @@ def test_a_list_of_strings_is_a_list():
     assert '["Аня", "Bo\n[Cut' in desk.told(1)
 
 
-@pytest.mark.parametrize("reference", ["#E1", "#E1[:2]"])
+@pytest.mark.parametrize("reference", ["#E1", "#E1[*]"])
 def test_a_tool_that_takes_a_list_gets_it_with_no_model_call(reference):
     desk, got = Desk(2), []
 
@@ -400,29 +465,16 @@ def test_prose_is_read_once_for_a_whole_batch():
     assert desk.sent == [f"{email} No fee (#E1)." for email in desk.late]
 
 
-def test_the_schema_offers_for_each_once_however_many_tools_there_are(server):
+@pytest.mark.parametrize("small_model", [False, True])
+def test_the_schema_offers_for_each_once_however_many_tools_there_are(server, small_model):
     server.script = [{"answer": "Hello."}]
-    ask(build(server.model(), [make_tool(name=f"tool_{n}")[0] for n in range(50)]))
+    tools = [make_tool(name=f"tool_{n}")[0] for n in range(50)]
+    ask(build(server.model(), tools, small_model=small_model))
     schema = server.requests[0]["response_format"]["json_schema"]["schema"]
     step = schema["properties"]["steps"]["items"]
 
-    assert list(step["properties"]) == ["tool", "for_each", "when", "args"]
+    assert list(step["properties"]) == ["tool", "for_each", "instruction", "args"]
     assert (step["required"], len(step["properties"]["tool"]["enum"])) == (["tool", "args"], 50)
-
-
-@pytest.mark.parametrize(
-    ("step", "sent"),
-    [
-        ({"for_each": "#E1", "when": "!#item.paid"}, 2),
-        ({"for_each": "#E1[?!client.vip]"}, 2),
-        ({"for_each": "#E1[?paid != `False`]"}, 0),
-        ({"for_each": "#E1[?!is_paid]"}, 0),
-    ],
-)
-def test_a_filter_selects_what_its_writer_meant_or_nobody(step, sent):
-    desk = Desk(2, paid=False, client={"vip": False})
-    desk.run([LIST, REMIND | step], DONE, DONE)
-    assert len(desk.sent) == sent
 
 
 def test_an_item_that_returns_an_error_is_not_done():

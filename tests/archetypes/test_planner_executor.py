@@ -12,6 +12,7 @@ from archetypes import ModelError
 from archetypes.kit import Role
 from archetypes.models import ScriptedModel
 from archetypes.planner_executor import ROLES, build
+from shared_tools.calculator import calculator
 from tests.support.agents import FACT, action, ask, make_tool, sync_and_async, thread, tool_steps
 
 
@@ -71,15 +72,17 @@ def test_a_field_needs_no_model_and_prose_goes_to_the_executor():
         (action("add", a="#E1"), "b: Field required"),
         (look("#E9"), "#E9, which has no result"),
         (look("#E2"), "cycle"),
-        (look("#E1[?days > 30]"), "not valid JMESPath"),
-        (look("in #E1[?days > `30` text"), "not valid JMESPath"),
-        (look("#E1 | count(@)"), "no function count"),
+        (look("#E1[?days > `30`].id"), "no filters"),
+        (look("in all #E1[*].days | sum(@)"), "no filters"),
+        (look("x") | {"for_each": "#E1[?paid != `true`]"}, "no filters"),
         (look("#item.id"), "for_each step"),
         (look("x") | {"for_each": "#item"}, "for_each step"),
         (look("x") | {"for_each": "invoices"}, "must be a list"),
         (look("x") | {"for_each": "#E7"}, "#E7, which has no result"),
-        (look("x") | {"when": "#E1.total >"}, "not valid JMESPath"),
-        (look("x") | {"when": "late"}, "must test a reference"),
+        (look("x") | {"when": "#E1.balance"}, "no `when`"),
+        (look("x") | {"for_each": "#E1", "where": "late"}, "no `where`"),
+        (look("x") | {"instruction": "As #E5 says."}, "#E5, which has no result"),
+        (action("add", a="one") | {"instruction": "Pick b."}, "valid integer"),
     ],
 )
 def test_a_plan_is_checked_before_anything_runs(bad, told):
@@ -101,11 +104,11 @@ def failing_on_b(effect):
 
 def test_a_replan_names_the_failure_and_keeps_what_finished():
     write, runs = failing_on_b("write")
-    first, again = plan(look("a"), look("b"), look("c")), plan(look("a"), look("after #E3"))
+    first, again = plan(look("a"), look("b"), look("c")), plan(look("a"), look("after #E4"))
     model = ScriptedModel(replies=[first, again, "Done."])
     out = ask(build(model, [write]))
 
-    assert (runs, out["status"]) == (["a", "b", "after did-a"], "answered")
+    assert (runs, out["status"]) == (["a", "b", "c", "after did-a"], "answered")
     assert "b is locked" in sent(model.requests[1])
     assert "done earlier in this turn" in model.requests[2][-1].text
 
@@ -139,6 +142,55 @@ def test_nothing_ships_after_a_charge_that_returns_an_error(error):
     steps = plan(look("Ada", "charge"), look("Ada", "ship"))
     out = run_plan([charge, ship], steps, {"answer": "The card was declined."})
     assert (shipped, out["status"], out["reason"][:15]) == ([], "unanswered", "step #E1 failed")
+    assert "ship: 0 of 1 done.\n- Not done (held back): Ada" in out["messages"][-1].text
+
+
+def bouncing(effect, bounces):
+    return make_tool(effect, lambda to: "Error: bounced" if to in bounces else "Sent.", "send")
+
+
+@pytest.mark.parametrize("effect", ["write", "irreversible", None])
+@pytest.mark.parametrize(("everyone", "bounces"), [("abcdefgh", "bdg"), ("ab", "a"), ("ab", "b")])
+@pytest.mark.parametrize("then", ["answers", "plans it all again", "plans the others again"])
+def test_sends_that_bounce_hold_back_no_other_and_are_named(effect, everyone, bounces, then):
+    send, tried = bouncing(effect, bounces)
+    others = [to for to in everyone if to not in bounces]
+    again = {"answers": "", "plans it all again": everyone, "plans the others again": others}[then]
+    plans = [plan(*(look(to, "send") for to in each)) for each in (everyone, again) if each]
+    out = run_plan([send], *plans, {"answer": "All were sent."})
+
+    assert ([to for to in tried if to in others], out["status"]) == (others, "unanswered")
+    assert out["messages"][-1].text.splitlines()[2:5] == [
+        f"send: {len(others)} of {len(everyone)} done.",
+        f"- Done: {'; '.join(others)}",
+        f"- Not done (failed): {'; '.join(bounces)}",
+    ]
+
+
+def test_a_failed_read_holds_back_only_what_refers_to_it():
+    (lookup, _), (send, sent_to) = failing_on_b("read"), bouncing("write", "")
+    steps = [look("a"), look("b"), look("#E2", "send"), look("#E1", "send"), look("#E3", "send")]
+    out = run_plan([lookup, send], plan(*steps), plan(look("c")), "Done.")
+    assert (sent_to, out["status"]) == (["did-a"], "unanswered")
+    assert "- Not done (held back): #E2; #E3" in out["messages"][-1].text
+
+
+@pytest.mark.parametrize(
+    ("to", "text", "status"), [("ada@", "Hi", "answered"), ("boss", "It bounced", "unanswered")]
+)
+def test_only_a_corrected_call_makes_a_failed_write_good(to, text, status):
+    def mail(to: str, text: str) -> str:
+        """Mail."""
+        return "Error: no such address" if to == "ada" else "Sent."
+
+    plans = plan(action("mail", to="ada", text="Hi")), plan(action("mail", to=to, text=text))
+    assert run_plan([mail], *plans, DONE)["status"] == status
+
+
+@pytest.mark.parametrize(("formula", "value"), [("#E1^2", "9"), ("#E1 ** 2", "9"), ("1-#E1", "4")])
+def test_a_negative_number_stays_one_number_in_a_formula(formula, value):
+    steps = [action("calculator", expression=each) for each in ("2 - 5", formula)]
+    assert tool_steps(run_plan([calculator], plan(*steps), DONE))[-1]["result"] == value
 
 
 @pytest.mark.parametrize(
@@ -351,7 +403,7 @@ def test_return_direct_ends_the_turn_only_at_the_end_of_the_plan():
     out = run_plan([page, send], plan(look("a")))
     assert (out["status"], out["messages"][-1].text) == ("answered", "ж" * 36_000)
 
-    later = look("b", "send") | {"when": "#E1"}
+    later = look("b", "send")
     page.func = lambda topic: "ok"
     assert run_plan([page, send], plan(look("a"), later), DONE)["messages"][-1].text == "Done."
     assert sends == ["b"]

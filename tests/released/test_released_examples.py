@@ -31,6 +31,11 @@ def on_pages(*names):
 
 @on_pages()
 def test_a_released_page_runs(page, providers, monkeypatch, capsys):
+    if page == HERE / "commit_6d34ba8/examples/archetypes-planner_executor.txt":
+        # Its scripted plan has a filter, and is sent back. CHANGELOG.md has the upgrade step.
+        with pytest.raises(AssertionError):
+            run_page(page, providers, monkeypatch)
+        return
     run_page(page, providers, monkeypatch)
     assert not any(line.startswith("stopped") for line in capsys.readouterr().out.splitlines())
 

@@ -1,4 +1,4 @@
-"""Shows many calls to one tool as one call with a table of results, in far fewer tokens."""
+"""Far fewer tokens: many calls to one tool as a table, and long data as a sample."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -7,9 +7,26 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
 from archetypes._engine.model.history import paired
 from archetypes._types.json_text import to_json
-from archetypes._types.results import media_in, text_of
+from archetypes._types.limits import is_cut
+from archetypes._types.results import for_a_model, is_data, make_safe, media_in, text_of
 
 _WORTH_FOLDING = 10
+
+
+def sampled(result: ToolMessage, chars: int) -> ToolMessage:
+    """The start of long data shows its fields, and its end may hold a total or a cursor."""
+    text = result.content
+    if (
+        not isinstance(text, str)
+        or len(text) <= chars
+        or is_cut(text)
+        or not is_data(result, chars)
+    ):
+        return for_a_model(result, chars)
+    make_safe(result := result.model_copy(), None)
+    start, end = result.text[: chars // 10], result.text[-(chars // 40 + 1) :]
+    result.content = f"{start}\n[The middle of these {len(text)} characters is not shown.]\n{end}"
+    return result
 
 
 def folded(messages: Sequence[AnyMessage]) -> list[AnyMessage]:

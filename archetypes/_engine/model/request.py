@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ChatMessage
 
 from archetypes._engine.agent.response_format import native_output, output_schema
 from archetypes._engine.model import history, protocols
-from archetypes._engine.model.folding import folded
+from archetypes._engine.model.folding import folded, sampled
 from archetypes._engine.model.forms import Form, runnable_tools
 from archetypes._engine.turn.turn import Turn
 from archetypes._types import shapes
@@ -35,7 +35,8 @@ def for_middleware(
         thread = history.with_excerpt(thread, question.results or (), *question.excerpt)
     elif question.results is not None:
         thread = history.with_only(thread, question.results)
-    thread = [for_a_model(m, chars) if m.type == "tool" else m for m in thread]
+    shortened = sampled if question.samples else for_a_model
+    thread = [shortened(m, chars) if m.type == "tool" else m for m in thread]
     if is_actor:
         thread = [_as_it_came(m) if "whole_content" in m.response_metadata else m for m in thread]
     if is_actor and (told := turn.state.get("archetypes_asides", {}).get(role)):

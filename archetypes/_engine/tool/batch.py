@@ -68,7 +68,7 @@ def _refusals(turn: Turn, calls: Sequence[ToolCall]) -> dict[str | None, Refusal
     changes = [call for call in calls if effect_of(turn.tools.get(call["name"])) != "read"]
     are_new = (asker := last_ai_message(turn.messages)) and ARE_NEW in asker.response_metadata
     if changes and not are_new:
-        repeats = turn.repeats()
+        repeats = turn.repeats(changes)
         for call in changes:
             if earlier := repeats.of(call):
                 refusals[call["id"]] = _as_a_repeat(call, earlier, repeats)

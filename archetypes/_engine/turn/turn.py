@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.channels import BaseChannel
@@ -23,6 +23,7 @@ from archetypes._engine.turn.writes import Repeats, Write, in_words, made_by_oth
 from archetypes._types.approvals import APPROVES
 from archetypes._types.signals import Stop
 from archetypes._types.steps import (
+    Call,
     Mismatch,
     Step,
     Usage,
@@ -139,8 +140,11 @@ class Turn(Updates):
         made = in_words(each for each in left if each.call["name"] in tools)
         return f"Already done for this request, and not to be repeated: {made}." if made else ""
 
-    def repeats(self) -> Repeats:
-        return Repeats(self.writes(), self.tools, self.setup.is_coached, self.invocation.write_keys)
+    def repeats(self, calls: Sequence[Call | ToolCall]) -> Repeats:
+        """For these calls. Most are new, and then no earlier write matters."""
+        known = self.tools, self.setup.is_coached, self.invocation.write_keys
+        are_new = not (self._outer or Repeats((), *known).has_any(self.state["steps"], calls))
+        return Repeats(() if are_new else self.writes(), *known)
 
     def begin_write(self, step: Step) -> None:
         """Until its step is recorded, the agents around know that it is under way."""

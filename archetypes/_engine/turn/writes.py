@@ -129,6 +129,16 @@ class Repeats:
 
         return [*map(earlier, calls, keys)]
 
+    def has_any(self, steps: Iterable[Step], calls: Iterable[Call | ToolCall]) -> bool:
+        """Whether a step has one of these calls. It is far quicker than making the record."""
+        wanted = {*map(self._key, calls)}
+        for call in filter(None, (step["call"] for step in steps)):
+            if id(call) not in self._keys:
+                self._keys[id(call)] = call, self._key(call)
+            if self._keys[id(call)][1] in wanted:
+                return True
+        return False
+
     def admit(self, call: ToolCall) -> None:
         """Counts a call of the reply in hand as made."""
         tool, made = (

@@ -3,201 +3,186 @@
 from contextlib import suppress
 from typing import Any
 
-from archetypes.kit import (
-    Action,
-    Run,
-    Unusable,
-    argument_problems,
-    as_data,
-    fit_arguments,
-    is_cut,
-    is_marked,
-    to_json,
-)
-from archetypes.kit import Step as Traced
+from archetypes import kit
+from archetypes.kit import Action, Run, Stop, Unusable, as_data, is_cut, to_json
 from archetypes.parts.evidence.sources import is_empty
-from archetypes.parts.plans.progress import Item, Progress, Step, as_text
-from archetypes.parts.plans.references import (
-    ITEM,
-    Evaluator,
-    Reference,
-    expression,
-    filled,
-    is_true,
-    references_in,
-    steps_in,
-    texts_in,
-)
+from archetypes.parts.plans import references
+from archetypes.parts.plans.progress import Progress
+from archetypes.parts.plans.references import filled, references_in, split, steps_in, texts_in
+from archetypes.parts.plans.steps import NOT_FILLED, NOT_RUN, Item, Step, brief
 
-_LABEL_CHARS = 80
+Args = dict[str, Any]
 _MADE_EARLIER = "earlier in this turn, so it was not repeated"
 _NO_RESULTS = "No results."  # what a tool is to return for an empty list, by the guide to tools
 
 
-class Results(dict[str, Any]):
-    """What `#E1` and the others stand for. Each is read as data once, when it is first used."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._step = progress.step
-
-    def __missing__(self, name: str) -> Any:
-        step = self._step(int(name[2:]))
-        texts = [item.result for item in step.items if not item.problem]
-        if any(map(is_cut, texts)):
-            raise Unusable(f"{name} was too long to be kept whole; ask its tool for less at once")
-        if step.is_batch and step.status == "done":
-            return self.setdefault(name, [*map(_as_member, texts)])
-        data = as_data(texts[0]) if texts else None
-        return self.setdefault(name, [] if data == _NO_RESULTS else data)
-
-    def text_under(self, reference: Reference) -> str | None:
-        """The result that the reference starts at, if that is of a single call."""
-        name = reference.names[0] if reference.names else ITEM
-        if name == ITEM or not reference.text.startswith(name):
-            return None
-        step = self._step(int(name[2:]))
-        return step.items[0].result if step.items and not step.is_batch else None
-
-
 class Interpreter:
-    """Each method raises `Unusable` if the step cannot run at all."""
+    """A method raises `Unusable` if the step, or the item, cannot run."""
 
     def __init__(self, progress: Progress, run: Run) -> None:
-        self._progress, self._run, self._results = progress, run, Results(progress)
+        self._progress, self._run, self._data = progress, run, dict[int, Any]()
 
-    def arguments_to_read(self, step: Step) -> list[str]:
-        """Those that are somewhere in a result, where no path leads to them."""
-        names = [name for name, value in step.args.items() if steps_in([value])]
-        found = ((name, each) for name in names for each in references_in(step.args[name]))
-        is_needed = self._chosen(step) and any(self._needs_a_reader(step, *at) for at in found)
-        return names if is_needed else []
+    def to_read(self, step: Step) -> list[str]:
+        """The arguments that are somewhere in a result, where no path leads to them."""
+        found = ((name, each) for name, value in step.args.items() for each in references_in(value))
+        names = (name for name, each in found if self._needs_a_reader(step, name, each))
+        return [*dict.fromkeys(names)] if self._members(step) else []
 
-    def items(self, step: Step, args: dict[str, Any]) -> list[Item]:
-        """A call for each chosen item. One that cannot be filled in does not hold up the rest."""
-        items = []
-        varied = [name for name, value in step.args.items() if ITEM in to_json(value)]
-        for place, each in enumerate(self._chosen(step), 1):
+    def items(self, step: Step, args: Args) -> list[Item]:
+        """A call for each item. One that cannot be filled in does not hold up the rest."""
+        items, members = [], self._members(step)
+        naming = [name for name in args if not step.is_batch or "#item" in to_json(args[name])]
+        for place, member in enumerate(members, 1):
+            items.append(item := Item.of(member, place))
             try:
-                call = self._call(step, args, each)
+                item.args = values = self.arguments(step, args, member)
+                item.label = brief(*(values[n] for n in naming if n in values)) or item.label
             except Unusable as problem:
-                items.append(Item(label=_named(place, each), problem=str(problem)))
-                continue
-            label = ", ".join(_brief(call.args[name]) for name in varied if name in call.args)
-            item = Item(to_send=call, call=str(call), label=label or _named(place, each))
-            if not step.is_read and (earlier := self._already_made(step, call)):
-                item.to_send, item.remark = None, _MADE_EARLIER
-                item.record(earlier)
-            items.append(item)
-        if items and not any(item.call for item in items):
-            raise Unusable(items[0].problem)
+                item.drop(NOT_FILLED, str(problem))
+            if step.instruction and item.args is not None:
+                # Judged anew, an item might be acted on twice, in other words.
+                made = self._progress.judged_before(step, item)
+                item.args, item.awaits_judgement = (made, False) if made else (item.args, True)
         return items
 
-    def calls_needed(self) -> int:
-        """How many calls the waiting steps are already known to make."""
-        step_at, counts = self._progress.step, dict[int, int]()
+    def arguments(self, step: Step, args: Args, member: Any, fixed: Args | None = None) -> Args:
+        """Fills in the step's own references, and no other text that looks like one.
+
+        Under an instruction, some may be lacking until they are added to those that are `fixed`.
+        """
+        own, tool = references_in(step.args, step.instruction), self._run.tools[step.tool]
+        values = filled(args, lambda each: self._argument(each, member), own, self._run.question)
+        for name, value in values.items():
+            # A tool that takes text gets a whole record only on the executor's word.
+            is_result = args[name] in own and args[name] in {f"#E{n}" for n in step.needs}
+            if is_result and isinstance(value, dict | list) and not self._fits(step, name, value):
+                values[name] = to_json(value)
+        values = (fixed or {}) | kit.fit_arguments(tool, values)
+        is_partial = step.instruction and fixed is None
+        lacking = kit.parameters_of(tool)["properties"].keys() - values.keys() if is_partial else ()
+        if problems := kit.argument_problems(tool, values, lacking):
+            raise Unusable(f"bad arguments for {step.tool}: {'; '.join(problems)}")
+        return values
+
+    def leave_out_repeats(self, step: Step, items: list[Item]) -> None:
+        """A plan that starts over takes the results of the writes that were made before it."""
+        is_retry, with_call = self._progress.is_retry, [i for i in items if i.args is not None]
+        is_known_write = kit.is_marked(self._run.tools[step.tool])
+        starts_over = is_retry and (is_known_write or step.is_batch or not self._is_meant(step))
+        calls = [Action(tool=step.tool, args=item.args or {}) for item in with_call]
+        if step.is_read or not any(made := self._run.already_made(calls, starts_over=starts_over)):
+            return
+        # An equal call of the same plan, or for another record, does not make this one done.
+        since = step.plan if is_retry or (is_known_write and not step.is_batch) else 0
+        records = {item.digest for item in items if isinstance(item.member, dict)}
+        others = {
+            item.call_id
+            for each in self._progress.steps
+            for item in each.items
+            if item.remark != _MADE_EARLIER
+            and (each.number >= since or (records and item.digest and item.digest not in records))
+        }
+        for item, earlier in zip(with_call, made, strict=True):
+            if earlier and earlier["call"] and earlier["call"]["id"] not in others:
+                item.record(earlier)
+                item.remark = _MADE_EARLIER
+            elif earlier and step.is_batch:
+                item.problem, item.remark = "repeated", "since another step made the same call"
+
+    def _is_meant(self, step: Step) -> bool:
+        """An unmarked tool may be a `next_page()` that is insisted on, or a test after a fix."""
+        changes = [(s, item) for s in self._progress.steps if not s.is_read for item in s.items]
+        own = [item for s, item in changes if s.tool == step.tool and s.status != "waiting"]
+        if failed := [item for item in own if item.is_left]:
+            return any(item.problem == "repeated" and item.args == step.args for item in failed)
+        return any(s.plan == step.plan and not (i.problem or i.remark) for s, i in changes)
+
+    def check_it_fits(self) -> None:
+        """Half a job is worse than none, so a plan stops as soon as it is known not to fit."""
+        sizes, judgements, has_written = dict[int, int](), 0, False
         for step in self._progress.waiting:
-            count, has_inputs = 0, counts.keys().isdisjoint(step.needs)
-            with suppress(Unusable):
-                if has_inputs and not self.arguments_to_read(step):
-                    count = len({item.call for item in self.items(step, step.args) if item.to_send})
-                elif step.is_one_call:
-                    count = all(counts.get(n, step_at(n).status != "skipped") for n in step.needs)
-                elif not (lists := steps_in(step.for_each, step.when) & counts.keys()):
-                    count = len(set(map(to_json, self._chosen(step))))
-                elif step.when is None and step.for_each == f"#E{min(lists)}":
-                    count = counts[min(lists)] if step_at(min(lists)).is_batch else 0
-            counts[step.number] = count
-        return sum(counts.values())
+            certain, to_judge = (len(step.to_send), 0) if step.items else self._size(step, sizes)
+            # The executor may skip any. If nothing is written before it has, that can be awaited.
+            sizes[step.number] = certain + to_judge * has_written
+            judgements, has_written = judgements + to_judge, has_written or not step.is_read
+        for limit, needed, left in (
+            ("tool_calls", sum(sizes.values()), self._run.tool_calls_left),
+            ("model_calls", judgements and judgements + 1, self._run.model_calls_left),
+        ):
+            if needed > left:
+                room = f"the limit {limit} leaves {left}"
+                raise Stop(f"the plan needs {needed} more calls, and {room}")
 
-    def _already_made(self, step: Step, call: Action) -> Traced | None:
-        """The earlier write that stands for this one, and so gives it its result."""
-        progress, is_known_write = self._progress, is_marked(self._run.tools[step.tool])
-        this_plan = (progress.step(number) for wave in progress.waves for number in wave)
-        # An unmarked tool may be a test, which is worth running again after a fix.
-        fixes = (i.remark != _MADE_EARLIER for s in this_plan if not s.is_read for i in s.items)
-        starts_over = progress.is_retry and (is_known_write or step.is_batch or not any(fixes))
-        [earlier] = self._run.already_made([call], starts_over=starts_over)
-        if not (earlier and earlier["call"]) or step.is_batch:
-            return earlier
-        # A call that one plan has twice is meant twice, as is an unmarked `next_page()`.
-        since = progress.waves[0][0] if is_known_write or progress.is_retry else 0
-        made = (i.call_id for each in progress.steps if each.number >= since for i in each.items)
-        return None if earlier["call"]["id"] in made else earlier
+    def _size(self, step: Step, waiting: dict[int, int]) -> tuple[int, int]:
+        """How many calls it is known to make, and on how many more the executor will decide."""
+        size = 0
+        with suppress(Unusable):
+            if step.needs.isdisjoint(waiting) and not self.to_read(step):
+                self.leave_out_repeats(step, items := self.items(step, step.args))
+                judged = [item.awaits_judgement for item in items if item.problem == NOT_RUN]
+                return judged.count(False), judged.count(True)
+            if not (lists := steps_in(step.for_each) & waiting.keys()):
+                size = len(self._members(step))
+            elif step.goes_through(self._progress.step(min(lists))):
+                size = waiting[min(lists)] if step.for_each.count("[*]") <= 1 else 0
+        return (0, size) if step.instruction else (size, 0)
 
-    def _chosen(self, step: Step) -> list[Any]:
-        """The items that pass `when`. A step with no `for_each` has one item, or none."""
+    def _members(self, step: Step) -> list[Any]:
         if step.tool not in self._run.tools:  # the thread was resumed by an agent that lacks it
             raise Unusable(f"there is no tool {step.tool!r}")
-        evaluate = Evaluator(self._results)
-        items = self._value(step.for_each, evaluate) if step.is_batch else [None]
-        if not isinstance(items, list):
-            kind = "null" if items is None else "a record" if isinstance(items, dict) else "a value"
-            raise Unusable(f"for_each needs a list, and {step.for_each} gives {kind}")
-        if step.when is not None:
-            items = [item for item in items if is_true(self._value(step.when, evaluate.on(item)))]
-        evaluate.check_fields()
-        return items
+        own = references_in(step.for_each)
+        members = filled(step.for_each, self._value, own, "") if step.is_batch else [None]
+        if not isinstance(members, list):
+            raise Unusable(f"for_each needs a list, and {step.for_each} is none")
+        return members
 
-    def _value(self, written: Any, evaluate: Evaluator) -> Any:
-        if not isinstance(found := expression(written), Reference):
-            return filled(found, evaluate, references_in(found))
-        is_on_one_result = self._results.text_under(found) is not None
-        if is_on_one_result and _has_path(found) and isinstance(self._results[found.names[0]], str):
-            raise Unusable(f"{found.names[0]} is text, which has no fields or items")
-        return evaluate(found)
+    def _result(self, number: int) -> Any:
+        """As data. That of a batch is the list of the results of the calls that were done."""
+        if number not in self._data:
+            step = self._progress.step(number)
+            texts = [item.result for item in step.items if not item.problem]
+            data = [*map(_as_member, texts)] if step.is_batch else _as_member("".join(texts))
+            self._data[number] = [] if data == _NO_RESULTS else data
+        return self._data[number]
 
-    def _needs_a_reader(self, step: Step, name: str, reference: Reference) -> bool:
-        text = self._results.text_under(reference)
-        if text is not None and is_cut(text):  # a reader is told that it sees only a part
-            return reference.is_bare
-        if reference.text == ITEM or (text is None and not reference.is_bare):
+    def _value(self, reference: str, member: Any = None) -> Any:
+        number, _ = split(reference)
+        start = member if number is None else self._result(number)
+        start = _whole(start, reference) if isinstance(start, str) else start
+        return references.follow(reference, start)
+
+    def _argument(self, reference: str, member: Any) -> Any:
+        if self._found_nothing(reference):
+            raise Unusable(f"it needs {reference}, which seems to have found nothing")
+        return _whole(self._value(reference, member), reference)
+
+    def _found_nothing(self, reference: str) -> bool:
+        number, _ = split(reference)
+        step = None if number is None else self._progress.step(number)
+        return bool(step and not step.is_batch and is_empty(step.items[0].result))
+
+    def _needs_a_reader(self, step: Step, name: str, reference: str) -> bool:
+        number, path = split(reference)
+        if number is None or self._found_nothing(reference):
             return False
-        if text is not None and is_empty(text):
-            return False
-        if isinstance(data := self._results[reference.names[0]], str):
-            return _has_path(reference) or (reference.is_bare and not _is_one_word(data))
-        if not (reference.is_bare and isinstance(data, dict | list)):
+        if isinstance(data := self._result(number), str):  # it is told if it sees only a part
+            return not is_cut(data) if path else not _is_one_word(data)
+        if path or not isinstance(data, dict | list):
             return False
         # A whole record suits an argument that takes one, but not the middle of a sentence.
-        if step.args[name] == reference.text:
+        if references.is_reference(step.args[name]):
             return not self._fits(step, name, data)
-        return text is not None and reference.text not in texts_in(step.args[name])
+        return reference not in texts_in(step.args[name])
 
     def _fits(self, step: Step, name: str, value: Any) -> bool:
-        problems = argument_problems(self._run.tools[step.tool], {name: value})
+        problems = kit.argument_problems(self._run.tools[step.tool], {name: value})
         return not any(problem.startswith(f"{name}:") for problem in problems)
 
-    def _call(self, step: Step, args: dict[str, Any], item: Any) -> Action:
-        """Fills in the step's own references, and no other text that looks like one."""
-        if not (own := references_in(step.args)):
-            return Action(tool=step.tool, args=args)
-        evaluate, tool = Evaluator(self._results).on(item), self._run.tools[step.tool]
 
-        def look_up(reference: Reference) -> Any:
-            value, text = evaluate(reference), self._results.text_under(reference)
-            if reference.is_bare and text is not None:
-                if is_empty(text):
-                    raise Unusable(f"it needs {reference.text}, which seems to have found nothing")
-                # "1.10" may be a version, and only the tool's schema can tell.
-                return value if isinstance(value, str | dict | list) else text
-            if value is None and not evaluate.last_field_was_there:
-                raise Unusable(f"{reference.text} gives null")
-            return value
-
-        values = filled(args, look_up, own)
-        evaluate.check_fields()
-        whole_results = [each.text for each in own if each.is_bare and each.text != ITEM]
-        for name, value in values.items():
-            is_record = args[name] in whole_results and isinstance(value, dict | list)
-            if is_record and not self._fits(step, name, value):  # the reader said that it is meant
-                values[name] = to_json(value)
-        if problems := argument_problems(tool, values := fit_arguments(tool, values)):
-            raise Unusable(f"bad arguments for {step.tool}: {'; '.join(problems)}")
-        return Action(tool=step.tool, args=values)
-
-
-def _has_path(reference: Reference) -> bool:
-    return reference.text.removeprefix(reference.names[0]).startswith((".", "["))
+def _whole(value: Any, reference: str) -> Any:
+    if any(map(is_cut, texts_in(value))):
+        raise Unusable(f"{reference} was too long to be kept whole; ask its tool for less at once")
+    return value
 
 
 def _is_one_word(text: str) -> bool:
@@ -206,16 +191,6 @@ def _is_one_word(text: str) -> bool:
 
 
 def _as_member(text: str) -> Any:
+    """A number keeps its spelling: 1.10 may be a version, and only a tool's schema can tell."""
     data = as_data(text)
     return data if isinstance(data, dict | list | str) or to_json(data) == text else text
-
-
-def _brief(value: Any) -> str:
-    text = " ".join(as_text(value).split())
-    return text if len(text) <= _LABEL_CHARS else f"{text[:_LABEL_CHARS]}…"
-
-
-def _named(place: int, item: Any) -> str:
-    """For an item that its arguments do not name. A record's first field is mostly its id."""
-    first = next(iter(item.values()), None) if isinstance(item, dict) else item
-    return f"item {place}" + (f" ({_brief(first)})" if isinstance(first, str | int) else "")

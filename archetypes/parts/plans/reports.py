@@ -3,7 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from archetypes.parts.plans.progress import Item, Step
+from archetypes.kit import as_data, to_json
+from archetypes.parts.plans.steps import SKIPPED, Item, Step
+
+Try = tuple[Step, Item]
+_TITLES = {None: "Done", SKIPPED: "Skipped", "outcome unknown": "Outcome unknown"}
+_TITLES["repeated"] = "Not done a second time"
 
 
 def outcomes(steps: Iterable[Step]) -> str:
@@ -12,54 +17,62 @@ def outcomes(steps: Iterable[Step]) -> str:
 
 
 def _outcome(step: Step) -> str:
-    items = step.items
-    if step.status == "skipped":
-        return f"{step}: skipped, since its condition did not hold"
-    if step.status == "done" and not items:
-        return f"{step}: no item was chosen, so no call was made"
-    if not items:
-        return f"{step}: not run. {step.failure}".strip()
-    if not step.is_batch:
-        return f"{items[0].call}: {items[0].problem or 'done'} {items[0].remark}".strip()
-    facts = [f"{sum(not item.problem for item in items)} done"]
-    made = [item.call for item in items if item.call]
-    if twice := len(made) - len(set(made)):
-        facts.append(f"{twice} came to the same call as another item, which was made only once")
-    facts += [f"{i.label}: {i.problem or 'done'} {i.remark}" for i in items if i.remark]
-    facts += [f"{item.label} had no call: {item.problem}" for item in items if not item.call]
-    return f"{step.tool}, for each of {len(items)} items: {'; '.join(facts)}"
+    groups: dict[str, list[str]] = defaultdict(list)
+    for item in step.items:
+        groups[f"{item.problem or 'done'} {item.remark}".strip()].append(item.label)
+    notes = "".join(f"\n  note on {i.label}: {to_json(i.note)}" for i in step.items if i.note)
+    if not step.is_batch and step.items and (args := step.items[0].args) is not None:
+        data = as_data(step.items[0].result)
+        length = f", a list of {len(data)}" if isinstance(data, list) else ""
+        return f"{step.tool}({to_json(args)}): {min(groups)}{length}{notes}"
+    facts = [f"{len(step.items)} items", f"{len(groups.pop('done', ()))} done"] * step.is_batch
+    facts += [f"{how}: {', '.join(labels)}" for how, labels in groups.items()]
+    return f"{step}\n  {'; '.join(facts)}{notes}"
 
 
-def _items_by_tool(steps: Iterable[Step]) -> dict[str, list[Item]]:
-    """The items of every batch that writes or fell short. Each is as its last try left it."""
-    by_tool: dict[str, dict[str, Item]] = defaultdict(dict)
+def _last_tries(steps: Iterable[Step]) -> list[Try]:
+    """Every write and every item of a batch, each as the last plan to take it up has left it."""
+    settled: dict[str | int, Try] = {}
+    left: list[Try] = []
     for step in steps:
-        is_listed = step.is_batch and (not step.is_read or any(i.problem for i in step.items))
-        for item in step.items:
-            if first := by_tool[step.tool].get(name := item.call or item.label):
-                if item.problem != "repeated":
-                    by_tool[step.tool][name] = item.model_copy(update={"label": first.label})
-            elif is_listed:
-                by_tool[step.tool][name] = item
-    return {tool: [*items.values()] for tool, items in by_tool.items() if items}
+        if step.status in ("waiting", "running") or (step.is_read and step.status == "failed"):
+            continue
+        earlier = [each for each in left if each[0].tool == step.tool and each[0].plan < step.plan]
+        for item in (item for item in step.items if item.call_id not in settled):
+            if taken_up := next((each for each in earlier if _takes_up(item, *each)), None):
+                earlier.remove(taken_up)
+                left.remove(taken_up)
+            if item.is_left:
+                left.append((step, item))
+            else:
+                settled[item.call_id or id(item)] = step, item
+    return [*settled.values(), *left]
 
 
-def items_not_done(steps: Iterable[Step]) -> str:
-    """The reason why the turn is not answered, if some items of a batch were not done."""
-    left = {tool: sum(bool(i.problem) for i in of) for tool, of in _items_by_tool(steps).items()}
-    listed = ", ".join(f"{count} for {tool}" for tool, count in left.items() if count)
+def _takes_up(item: Item, old_step: Step, old: Item) -> bool:
+    """It is for the same item, or for a step that made no call, or it puts one argument right."""
+    if old.args is None or item.args is None:
+        return item.label == old.label or (old.args is None and old_step.status == "failed")
+    changed = sum(old.args.get(name) != item.args.get(name) for name in old.args | item.args)
+    return not changed or (item.label == old.label if old_step.is_batch else changed == 1)
+
+
+def not_done(steps: Iterable[Step]) -> str:
+    """The reason why the turn is not answered, if a write or an item of a batch was not done."""
+    tools = [step.tool for step, item in _last_tries(steps) if item.is_left]
+    listed = ", ".join(f"{tools.count(tool)} for {tool}" for tool in dict.fromkeys(tools))
     return listed and f"some items were not done: {listed}"
 
 
 def list_of_items(steps: Iterable[Step]) -> str:
     """Tells the user which items were done, and which were not."""
-    lines = []
-    for tool, items in _items_by_tool(steps).items():
+    tries, lines = _last_tries(steps), []
+    for tool in {s.tool: 0 for s, item in tries if item.is_left or (s.is_batch and not s.is_read)}:
         groups: dict[str, list[str]] = defaultdict(list, Done=[])
-        for item in items:
-            why = item.problem if item.call else "its arguments could not be filled in"
-            title = {None: "Done", "outcome unknown": "Outcome unknown"}.get(why)
-            groups[title or f"Not done ({why})"].append(item.label)
-        lines.append(f"{tool}: {len(groups['Done'])} of {len(items)} done.")
+        for item in (items := [item for step, item in tries if step.tool == tool]):
+            groups[_TITLES.get(item.problem, f"Not done ({item.problem})")].append(item.label)
+        lines.append(
+            f"{tool}: {len(groups['Done'])} of {len(items) - len(groups['Skipped'])} done."
+        )
         lines += [f"- {title}: {'; '.join(labels)}" for title, labels in groups.items() if labels]
     return "\n".join(lines)

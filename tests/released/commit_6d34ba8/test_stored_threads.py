@@ -192,9 +192,20 @@ def test_a_turns_second_approval_is_answered(name, decision, writes, opened):
     assert program.writes == writes
 
 
-@pytest.mark.parametrize("story", ["review", "batch_review"])
 @pytest.mark.parametrize(("verdict", "writes"), [("approve", BOTH), ("reject", [])])
-def test_a_plan_under_review_runs_as_it_was_shown_or_not_at_all(story, verdict, writes, opened):
-    program = opened(f"planner_executor/{story}")
+def test_a_plan_under_review_runs_as_it_was_shown_or_not_at_all(verdict, writes, opened):
+    program = opened("planner_executor/review")
     out = program.give(Command(resume=verdict))
     assert (program.writes, out["status"] == "answered") == (writes, verdict == "approve")
+
+
+def test_what_is_planned_in_place_of_a_reviewed_filter_is_reviewed_again(opened, server):
+    program, anew = (
+        opened("planner_executor/batch_review"),
+        [{"tool": "send", "args": {"topic": "Zorn"}}],
+    )
+    server.script = [{"steps": anew}]
+    out = program.give(Command(resume="approve"))
+    assert (program.writes, out["__interrupt__"][0].value["plan"]) == ([], anew)
+    assert program.give(Command(resume="approve"))["status"] == "answered"
+    assert program.writes == ["send Zorn"]
