@@ -1,10 +1,12 @@
-"""Check a comparison of logs, with τ-bench's recordings of GPT-4o as the log. No model is called.
+"""Check a comparison of logs, with τ-bench's recordings of GPT-4o as the log.
 
     python -m benchmarks.logs agreement ../shared/data/tau-airline
     python -m benchmarks.logs memory ../shared/data/tau-airline
+    python -m benchmarks.logs embedded ../shared/data/tau-airline --limit 4
 
 `agreement` sets what `compare` measures beside what the recordings imply, for ReAct on a model that
 repeats them and on one with known changes. `memory` samples logs of 1,000 and 100,000 turns.
+Only `embedded` calls a model: ReAct on the embedded one, for a few turns.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 
 from archetypes.compare import compare
+from archetypes.compare.report.terminal import print_table
 from archetypes.files.data_files import read_json
 from archetypes.models import ScriptedModel
 from benchmarks.command_line import count, run_plainly
@@ -143,14 +146,25 @@ def memory(data: Path, turns: int) -> dict[str, Any]:
         }
 
 
+def embedded(data: Path, limit: int | None) -> None:
+    """Of the 20 shortest conversations, since it reads slowly. `limit` is of turns."""
+    recordings = [each["traj"] for each in read_json(data / "gpt-4o-airline.json")]
+    rows = [{"id": number, "messages": each} for number, each in enumerate(recordings)]
+    rows = sorted(rows, key=lambda row: len(json.dumps(row)))[:20]
+    given = {"tools": str(data / "tools.json"), "read_only": READS, "limits": {"seconds": 3600}}
+    print_table(compare(rows, agents="react", limit=limit, **given).summary)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("check", choices=["agreement", "memory"])
+    parser.add_argument("check", choices=["agreement", "memory", "embedded"])
     parser.add_argument("data", type=Path, help="holds gpt-4o-airline.json and tools.json")
-    parser.add_argument("--limit", type=count, help="the first N conversations, for `agreement`")
+    parser.add_argument("--limit", type=count, help="conversations for `agreement`, or turns")
     args = parser.parse_args()
     if args.check == "agreement":
         print(json.dumps(agreement(args.data, args.limit), indent=1))
+    if args.check == "embedded":
+        embedded(args.data, args.limit)
     for turns in (1000, 100_000) if args.check == "memory" else ():
         print(json.dumps(memory(args.data, turns)))
 
