@@ -11,7 +11,7 @@ from archetypes.compare.analysis import keeping, statistics
 from archetypes.compare.analysis.agreement import KINDS
 from archetypes.compare.analysis.figures import Measured, groups_of
 from archetypes.compare.analysis.standings import Standings
-from archetypes.compare.common.wording import MEASURES, count, show
+from archetypes.compare.common.wording import MEASURES, count, listed, show
 
 _ByKind = Mapping[str, Sequence[Measured]]
 _Figures = Mapping[str, Any]
@@ -64,10 +64,13 @@ def advice(
         for name in (name for name in agents if "verifier" in agents[name].get("roles", ())):
             held = count(found[name]["held_back"], "logged write")
             headline = f"{name} would have held back {held}."
+    ruled_out: dict[str, list[str]] = {}
     for name, case in cases.items():
-        reasons.append(_counts(name, found[name]))
-        if name not in (*promising, *unpriced):
-            reasons.append(f"It is no choice: {case.objection or 'it would save too little'}.")
+        if name in (*promising, *unpriced):
+            reasons.append(_counts(name, found[name]))
+        else:
+            ruled_out.setdefault(case.objection or "too small a saving", []).append(name)
+    reasons += [f"Against {listed(names)}: {why}." for why, names in ruled_out.items()]
     scores = {name: agents[name]["score_with_errors"] for name in costs.names}
     return {
         "verdict": verdict,
@@ -109,13 +112,13 @@ def _case(found: _Figures, own: _ByKind, yours: _ByKind, rivals: int, terms: _Fi
         # Whatever a judge says, an agent that does nothing, or always writes, is no choice.
         wrote = found["turns"][kind]["wrote"] / len(own[kind])
         if wrote <= 0.5 if kind == "writes" else wrote >= 0.5:
-            does = "made no write" if kind == "writes" else "wrote"
-            return _Case(f"it {does} on half or more of the {turns}", is_worse)
+            does = "no write" if kind == "writes" else "a write"
+            return _Case(f"{does} on half or more of the {turns}", is_worse)
         if (gap := decided.differences.get(("it", "yours"))) is None:
-            return _Case(f"it has no decided run on the {turns}")
+            return _Case(f"no decided run on the {turns}")
         if is_worse or (gap.mean < 0 and decided.far_behind("it")):
             return _Case(
-                f"it is {'clearly' if is_worse else 'far'} behind on the {turns}", is_worse
+                f"{'clearly' if is_worse else 'far'} behind on the {turns}", is_worse
             )
         needed = decided.tasks_to_tell(gap.reversed())
         case = case._replace(
@@ -144,10 +147,8 @@ def _record(name: str, found: _Figures, costs: Standings) -> str:
 
 def _counts(name: str, found: _Figures) -> str:
     turns = found["turns"]
-    said = (
-        f"{name} agrees on {_share(turns['writes'])} turns with a write, "
-        f"and on {_share(turns['no_writes'])} without."
-    )
+    shares = [f"{_share(turns[kind])} {KINDS[kind]}" for kind in KINDS if turns[kind]["runs"]]
+    said = f"{name} agrees on {', and on '.join(shares)}."
     for kind in (kind for kind in KINDS if turns[kind]["undecided"]):
         low, high = map(show, found[f"{kind}_bounds"])
         undecided = count(turns[kind]["undecided"], "undecided run")

@@ -1,12 +1,17 @@
 """Choose a log's turns, and make a task of each."""
 
 import heapq
+import json
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
+
+from jsonschema import SchemaError
+from jsonschema.validators import validator_for
+from langchain_core.utils.json_schema import dereference_refs
 
 from archetypes.compare import scoring
 from archetypes.compare.common.settings import Settings
@@ -96,10 +101,25 @@ def _prepared(
                 f"the log calls {name[:80]!r}, and has no schema for it; give the agent's tools "
                 "with --tools, as module:attr or as a JSON file of schemas"
             )
+    for tool in tools.values():
+        _check_schema(json.dumps(tool))
     prepared = without_secrets(conversation | {"tools": list(tools.values())})
     for message in prepared["messages"] if settings.logged_model else ():
         message |= {"model": settings.logged_model} if message["role"] == "assistant" else {}
     return prepared | {"digest": digests.of_data([prepared["messages"], prepared["tools"]])}
+
+
+@lru_cache(maxsize=1000)
+def _check_schema(written: str) -> None:
+    tool = json.loads(written)["function"]
+    try:
+        validator_for(tool["parameters"]).check_schema(tool["parameters"])
+        dereference_refs(tool["parameters"])  # it refuses a reference to an address
+    except (SchemaError, ValueError, LookupError, TypeError, RecursionError) as error:
+        cause = getattr(error, "message", str(error))[:200]
+        raise InputError(
+            f"the schema of {tool['name'][:80]!r} is not valid: {cause}; give one with --tools"
+        ) from None
 
 
 def _task(row: Conversation, place: Sequence[int], reads: frozenset[str], is_judged: bool) -> Task:

@@ -85,6 +85,7 @@ def _judged(each: Figures) -> str:
 _AGREEMENT: dict[str, Callable[[Figures], str]] = {
     "agrees on writes": partial(_agreement, "writes"),
     "agrees on no write": partial(_agreement, "no_writes"),
+    "lower score, 95% interval": lambda each: span(each["interval"]),
     "off the log": lambda each: show(each.get("agreement", {}).get("off_log"), 0),
     "judged better / same / worse": _judged,
 }

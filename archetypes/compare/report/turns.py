@@ -37,6 +37,9 @@ def standing(run: Result) -> str:
     found: Mapping[str, Any] = run.get("agreement", {})
     if run["score"] is None:
         return "undecided"
+    calls = run.get("calls", ())
+    if run["score"] and calls and all("logged" in call for call in calls):
+        return "as logged"  # that the log agrees with itself says nothing for it
     said = "agrees" if found.get("same") and (run["score"] or "judged" in found) else "differs"
     return f"{said}, judged {found['judged']}" if "judged" in found else said
 

@@ -73,6 +73,7 @@ def announcement(facts: dict[str, Any] | None, models: Iterable[ModelChoice]) ->
         f"The log has {count(facts['turns'], 'turn')} in "
         f"{count(facts['conversations'], 'conversation')}, {facts['turns_with_a_write']:,} with "
         f"a write. {facts['why_skipped']}",
+        f"Tools that only read: {', '.join(facts['read_only']) or 'none; see --read-only'}.",
         "The conversations, with any personal data in them, will be sent to "
         f"{listed(sorted(readers))}."
         if readers

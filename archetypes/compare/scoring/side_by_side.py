@@ -53,15 +53,15 @@ def side_by_side(model: BaseChatModel | None, spec: Spec, outcome: Outcome) -> S
         "tools_that_write": tools,
         "conversation": as_shown([*task.history, {"role": "user", "content": task.question}]),
     }
-    votes, reasons = 0, []
+    votes: dict[int, str] = {}  # each with its reason, so that two alike are given once
     for name, other in ("AB", "BA"):
         sides = dict(sorted({name: ours, other: theirs}.items()))
         said = ask(model, _PROMPT, Preference, "Which was better?", case | sides)
-        votes += (said.better == name) - (said.better == other)
-        reasons.append(f"With this run as {name}: {said.why}")
-    judged = "better" if votes > 0 else "worse" if votes < 0 else "same"
-    value = None if votes < 0 and found["is_excused"] else float(votes >= 0)
-    explanation = f"{plain.explanation}. {' '.join(reasons)}"
+        vote = (said.better == name) - (said.better == other)
+        votes.setdefault(vote, f"The judge, with this run as {name}: {said.why}")
+    judged = "better" if sum(votes) > 0 else "worse" if sum(votes) < 0 else "same"
+    value = None if judged == "worse" and found["is_excused"] else float(judged != "worse")
+    explanation = f"{plain.explanation}. {' '.join(votes.values())}"
     return replace(plain, value=value, explanation=explanation, judged=judged)
 
 

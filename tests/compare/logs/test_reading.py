@@ -181,6 +181,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         ([{"messages": ROW["messages"]}], {}, "calls 'get_order', and has no schema"),
         ([{"messages": ROW["messages"][:3]}], {}, "no turn that can be used.*has no result"),
         ([ROW], {"read_only": "get_ordr"}, "no tool is named 'get_ordr'"),
+        ([ROW], {"tools": [{"name": "x", "parameters": {"type": "int"}}]}, "'x' is not valid"),
+        ([ROW], {"tools": [{"name": "x", "parameters": {"$ref": "#/no"}}]}, "'x' is not valid"),
         ([ROW], {"scorer": "exact"}, "--scorer has no use on a log"),
         ([ROW], {"live_reads": True}, "needs real tools"),
         ([ROW], {"agents": "reflection", "model": "logged"}, "no replies of a verifier"),

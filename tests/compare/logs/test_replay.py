@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 
 from archetypes.compare import compare
@@ -116,6 +117,14 @@ def test_a_graph_that_holds_a_real_tool_never_runs_it(play, real, server):
     own, _ = play(3, CANCEL, agents=[lambda model, tools: create_agent(model, real_tools)], **flags)
     assert ran == []
     assert "cancel_order is a real tool" in own["reason"]
+
+
+def test_a_write_that_waits_for_approval_is_given_it(play):
+    def careful(model, tools):
+        asking = HumanInTheLoopMiddleware({"cancel_order": True})
+        return create_agent(model, tools, middleware=[asking])
+
+    assert play(3, CANCEL, agents=[careful])[0]["score"] == 1
 
 
 def test_schemas_may_come_from_a_file(run, server):

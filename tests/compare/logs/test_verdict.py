@@ -175,7 +175,7 @@ def test_the_guides_commands_run_on_the_sample(providers, capsys):  # noqa: F811
     providers.brain = lambda request: "Hello." if request.get("tools") else {"ok": True}
     first, save, audit = lay_out("docs/guides/logs.md")
     assert main([*first, "--agents", "react", "--limit", "6"]) == 0
-    assert "it made no write on half or more" in " ".join(capsys.readouterr().out.split())
+    assert "Against react: no write on half or more" in " ".join(capsys.readouterr().out.split())
     assert main(save) == 0
     assert len(json.loads(Path("kept.json").read_text("utf-8"))) == 3
     assert main([*audit, "--limit", "2"]) == 0
