@@ -117,9 +117,7 @@ def _case(found: _Figures, own: _ByKind, yours: _ByKind, rivals: int, terms: _Fi
         if (gap := decided.differences.get(("it", "yours"))) is None:
             return _Case(f"no decided run on the {turns}")
         if is_worse or (gap.mean < 0 and decided.far_behind("it")):
-            return _Case(
-                f"{'clearly' if is_worse else 'far'} behind on the {turns}", is_worse
-            )
+            return _Case(f"{'clearly' if is_worse else 'far'} behind on the {turns}", is_worse)
         needed = decided.tasks_to_tell(gap.reversed())
         case = case._replace(
             is_better=case.is_better or decided.is_better("it", "yours"),

@@ -298,7 +298,7 @@ class Job:
             + "".join(f", {count} {what}" for what, count in counts.items() if count)
             + f". Saving in {self._store.folder}",
         ]
-        lines += on_logs.announcement(plan.log, [*plan.models, *filter(None, [plan.judge])])
+        lines += on_logs.announcement(plan.log, plan.parts, plan.judge)
         if plan.rescoring:
             lines.append(f"The scorer is {plan.rescoring['name']}, as `archetypes report` set it.")
         for name, each in {part.label: part for part in plan.parts}.items():

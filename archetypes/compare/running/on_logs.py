@@ -1,6 +1,6 @@
 """What is different when the tasks are a log: the contestants, the tools, and what is refused."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -60,15 +60,18 @@ def tasks_of_log(settings: Settings, arena: Arena) -> tuple[list[Task], dict[str
     return tasks, facts
 
 
-def announcement(facts: dict[str, Any] | None, models: Iterable[ModelChoice]) -> list[str]:
+def announcement(
+    facts: dict[str, Any] | None, parts: Sequence[Contestant], judge: ModelChoice | None
+) -> list[str]:
     if not facts:
         return []
+    models = [*(model for part in parts for model in part.models), *filter(None, [judge])]
     readers = {
         " at ".join(filter(None, [model.name, public_url(model.base_url)]))
         + (" (on this machine)" if model.is_embedded else "")
         for model in models
         if not model.is_logged
-    }
+    } | {f"the models of {part.label}" for part in parts if part.own and not part.model}
     return [
         f"The log has {count(facts['turns'], 'turn')} in "
         f"{count(facts['conversations'], 'conversation')}, {facts['turns_with_a_write']:,} with "
@@ -77,7 +80,7 @@ def announcement(facts: dict[str, Any] | None, models: Iterable[ModelChoice]) ->
         "The conversations, with any personal data in them, will be sent to "
         f"{listed(sorted(readers))}."
         if readers
-        else "The conversations are sent to no model of this comparison's.",
+        else "The conversations are sent to no model.",
     ]
 
 

@@ -127,6 +127,12 @@ def test_a_write_that_waits_for_approval_is_given_it(play):
     assert play(3, CANCEL, agents=[careful])[0]["score"] == 1
 
 
+def test_calls_that_are_made_from_code_count_too(play):
+    code = "await get_order(number=1)\nawait cancel_order(number=1)"
+    own, _ = play(3, ("run_python", {"code": code}), agents="code_act")
+    assert (own["score"], own["agreement"]["off_log"]) == (1, False)
+
+
 def test_schemas_may_come_from_a_file(run, server):
     Path("tools.json").write_text(json.dumps(SCHEMAS))
     server.brain = desk
