@@ -129,7 +129,7 @@ def test_a_write_that_waits_for_approval_is_given_it(play):
 
 def test_calls_that_are_made_from_code_count_too(play):
     code = "await get_order(number=1)\nawait cancel_order(number=1)"
-    own, _ = play(3, ("run_python", {"code": code}), agents="code_act")
+    own, _ = play(3, ("run_python", {"code": code}), agents="archetypes.code_act:build")
     assert (own["score"], own["agreement"]["off_log"]) == (1, False)
 
 
