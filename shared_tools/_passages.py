@@ -63,7 +63,7 @@ def _units(text: str, row_end: str) -> Iterator[_Unit]:
             headings[level], joint = heading, row_end
         yield from _sentences(prose[done:], headings, joint)
         if table:
-            labels = [_section(headings), _caption(prose[done:])]
+            labels = [_section(headings), caption(prose[done:])]
             (header, rows), joint = _header_and_rows(table), row_end
             yield _Unit(row_end, row_end.join(header + rows[:1]), labels, True)
             context = labels + header if len("".join(header)) <= _ROW_CHARS else labels
@@ -90,7 +90,7 @@ def _header_and_rows(table: str) -> tuple[list[str], list[str]]:
     return texts[:size], texts[size:]
 
 
-def _caption(prose: str) -> str:
+def caption(prose: str) -> str:
     """The last sentence or two of the paragraph above a table."""
     line = " ".join(prose.rstrip().rpartition("\n\n")[2].split())
     if len(line) > _LABEL_CHARS:

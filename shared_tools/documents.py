@@ -104,11 +104,11 @@ def document_tools(
     return [search, read_document]
 
 
-def _shown(found: list[_Source], more: str = "") -> tuple[str, dict[str, Any] | None]:
-    """The text for a model, and for code the real name of each file that its id misspells."""
+def _shown(found: list[_Source], more: str = "") -> tuple[str, dict[str, Any]]:
+    """The text for a model, and for code each passage's file and title, which that may blur."""
     text = "\n\n".join(f"[{hit.id}] {hit.title}: {hit.text}" for hit in found)
-    files = {hit.id: hit.file for hit in found if not hit.id.startswith(hit.file)}
-    return (text or "No results.") + more, {"files": files} if files else None
+    sources = {hit.id: {"file": hit.file, "title": hit.title} for hit in found}
+    return (text or "No results.") + more, {"sources": sources}
 
 
 def _as_id(name: str) -> str:

@@ -1,14 +1,16 @@
 """Coaching for deep research: simpler replies, and each role's task restated last."""
 
+import re
+
 from pydantic import Field
 
 from archetypes import deep_research as pattern
 from archetypes.coaching.declining import may_decline
-from archetypes.deep_research import Subtopic
-from archetypes.kit import Answer, Ask, Brief, Decision, Question, Run
+from archetypes.deep_research import Research
+from archetypes.kit import Action, Answer, Ask, Brief, Decision, Question, Run
 from archetypes.parts.evidence import report
 from archetypes.parts.evidence.claims import Checker
-from archetypes.parts.evidence.report import Research, cited_item
+from archetypes.parts.evidence.markdown import as_text
 
 # What each role is told last, in place of its prompt.
 PLAN = """\
@@ -26,6 +28,19 @@ From these findings alone, state the claims that answer it, each with its source
 a conflict only where sources disagree on the same fact: give both sides, and trust the \
 reliable one."""
 CRITIQUE = "Does it answer the question, and do the findings support it?"
+TWO_CALLS = Field(min_length=1, json_schema_extra={"maxItems": 2})  # it fills a longer list
+
+
+class Subtopic(pattern.Subtopic):
+    queries: list[Action] = TWO_CALLS
+
+
+class KeepLooking(pattern.KeepLooking):
+    queries: list[Action] = TWO_CALLS
+
+
+class Notes(pattern.Notes):
+    next: Answer | KeepLooking
 
 
 class Plan(Decision):
@@ -66,15 +81,16 @@ def with_request(run: Run, task: str) -> str:
 async def planner(question: Question, ask: Ask, state: Research, run: Run) -> pattern.Plan:
     if not run.tools:
         return await ask(question)
-    if state.researchers:
+    if state.of_this_turn:
         reply = (await ask(restated(question, with_request(run, FIND_GAPS), Gaps))).next
     else:
         reply = await ask(restated(question, PLAN, Plan))
-    return pattern.Plan(subtopics=reply.subtopics if isinstance(reply, Plan) else [])
+    return pattern.Plan(subtopics=[*reply.subtopics] if isinstance(reply, Plan) else [])
 
 
 async def researcher(question: Question, ask: Ask, state: Research, run: Run) -> pattern.Notes:
-    return await ask(restated(question, READ, question.reply))
+    reply = Notes if question.reply is pattern.Notes else question.reply
+    return await ask(restated(question, READ, reply))
 
 
 async def writer(question: Question, ask: Ask, state: Research, run: Run) -> report.Draft:
@@ -85,11 +101,32 @@ async def writer(question: Question, ask: Ask, state: Research, run: Run) -> rep
     for label, claims in (("summary", draft.claims), ("conflicts", draft.conflicts)):
         if items := [cited_item(claim.text, claim.sources) for claim in claims]:
             parts += [f"## {state.labels[label]}", "\n".join(items)]
-    checker = Checker(state.quotes(), state.request, state.labels)
+    checker = Checker(state.findings, state.request, state.labels)
     checker.blocks("\n\n".join(parts))
     if checker.cited or not checker.problems:  # else the quotes' citations would pass for its own
-        parts.append(state.evidence())
+        parts.append(evidence(state))
     return report.Draft(report="\n\n".join(parts), answer=draft.answer)
+
+
+def evidence(state: Research) -> str:
+    """The quotes as sections of a draft. A source's own footnote marks are no citations."""
+    labels, shown, parts = state.labels, set(), []
+    for researcher in state.of_this_turn:
+        lines = []
+        for finding in (f for f in researcher.findings if f.id not in shown):
+            shown.add(finding.id)
+            passage = finding.passage.replace("[", "(").replace("]", ")")
+            doubt = "" if finding.reliable else f" ({labels['unreliable']})"
+            text = re.sub(r"[!-/:-@\\-`{-~]", r"\\\g<0>", passage)
+            lines.append(cited_item(text + doubt, [finding.id]))
+        if lines:
+            parts += [f"## {labels['evidence']}: {as_text(researcher.title)}", "\n".join(lines)]
+    return "\n\n".join(parts)
+
+
+def cited_item(text: str, sources: list[str]) -> str:
+    ids = (f"[{source.strip('[] ')}]" for source in sources or ["no-source"])
+    return " ".join(["-", *text.split(), *ids])
 
 
 async def critic(question: Question, ask: Ask, state: Research, run: Run) -> pattern.Critique:

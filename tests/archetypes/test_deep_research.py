@@ -125,7 +125,9 @@ def test_parallel_researchers_lead_to_the_writers_report_with_numbered_sources(m
         "| Source | Metres |\n| --- | --- |\n| Survey [1] | 410 |\n| Forum [2] | 900 |",
         "1. The two differ by 490 m (derived: 900 − 410) [1][2].\n2. Темур built it [3].",
         "## Sources",
-        "1. Survey [a1]\n2. Forum [b2]\n3. Мосты <https://x.example/b>\n",
+        "1. Survey [a1]\n   > The bridge is 410 m long.\n"
+        "2. Forum [b2]\n   > I heard that the bridge is 900 m long.\n"
+        "3. Мосты <https://x.example/b>\n   > Мост построил &lt;b>Темур&lt;/b>.\n",
     ]
     assert {step["role"] for step in out["steps"]} == {None, *ROLES}
     outcome = Outcome("410 m", steps=out["steps"], report=out["report"])
@@ -200,7 +202,7 @@ def test_a_quote_is_credited_to_the_source_that_has_it_exactly(server):
     team = Team(server, "both", Notes={"relevant": [QUOTES["length"]], "next": DONE})
     both = "[b2] Forum: The bridge is 900 m long.\n\n[a1] Survey: The bridge is 410 m long."
     team.lookup, _ = make_tool(does=lambda topic: both)
-    assert team.run()["report"].endswith("1. Survey [a1]\n")
+    assert [each["source"] for each in team.run()["citations"]] == ["a1"]
 
 
 @pytest.mark.parametrize(
@@ -242,7 +244,7 @@ def test_researchers_share_a_query(small_model, server):
     out = team.run(small_model=small_model)
 
     assert team.searches == ["length"]
-    assert out["report"].endswith("## Sources\n\n1. Survey [a1]\n")
+    assert [each["source"] for each in out["citations"]] == ["a1"]
     assert "missing" not in out["report"]
 
 
@@ -255,7 +257,7 @@ def test_a_researcher_revises_its_hypothesis_and_queries(small_model, server):
         return {"relevant": [QUOTES["length"]], "next": more}
 
     team = Team(server, "unknown", Notes=notes)
-    assert team.run(small_model=small_model)["status"] == "answered"
+    assert team.run(small_model=small_model, max_rounds=2)["status"] == "answered"
     assert team.searches == ["unknown", "length"]
     assert ["Maybe long." in shown for shown in team.shown("Notes")] == [False, True]
 

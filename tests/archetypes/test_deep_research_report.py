@@ -1,6 +1,7 @@
 """What code does to the writer's Markdown."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from archetypes.compare.scoring.citations import with_ids
 from archetypes.deep_research import build
 from archetypes.models import ScriptedModel
 from archetypes.parts.evidence.claims import Checker
+from archetypes.parts.evidence.findings import Finding
 from archetypes.parts.evidence.markdown import as_text
 from archetypes.parts.evidence.report import labels_for
 from tests.support.agents import action, make_tool
@@ -38,7 +40,8 @@ def written(report, answer="Done.", sources=SOURCES, title="Notes", question="Re
 
 
 def checked(markdown):
-    return "\n\n".join(Checker(SOURCES, "The budget is 777.", labels_for("")).blocks(markdown))
+    findings = [Finding(id=f"quote-{i}", source=i, passage=text) for i, text in SOURCES.items()]
+    return "\n\n".join(Checker(findings, "The budget is 777.", labels_for("")).blocks(markdown))
 
 
 def kinds_in(markdown):
@@ -61,7 +64,10 @@ def kinds_in(markdown):
         ("See [the shop](https://x.example/a_(b)).", "See the shop [1]."),
         ("It ships in 3 days [https://x.example/a_(b)].", "It ships in 3 days [1]."),
         ("Buy at https://shop.example/buy.", "Buy at `https://shop.example/buy`."),
+        ("It cost 4.2 million [c.pdf#page=3#2].", "It cost 4.2 million [1]."),
         # False citations
+        ("It cost 4.3 million [c.pdf#page=3#2].", "It cost 4.3 million (unverified)."),
+        ("It cost 4 million [c.pdf#page=3#2].", "It cost 4 million (unverified)."),
         ("It sold 400 [b], then 450 [a].", "It sold 400 (unverified), then 450 (unverified)."),
         ("It sold 555 [a]. It sold 400 [a].", "It sold 555 (unverified). It sold 400 [1]."),
         ("It is haunted [x7].", "It is haunted (unverified)."),
@@ -143,7 +149,7 @@ def test_a_russian_report_is_labelled_in_russian():
         "4 213 000 [c.pdf#page=3#2].\n\n## Источники\n\n1. Выдумка, 1999"
     )
     report = written(draft, "Продажи выросли.", question="Отчёт о продажах")["report"]
-    assert report.split("\n\n") == [
+    assert re.sub(r"\n +> .*", "", report).split("\n\n") == [
         "# Продажи",
         "Рост на 50 (вычислено: 450 − 400) [1][2]. Штат 61 (не подтверждено). "
         "Завод [3], 4 213 000 [4].",

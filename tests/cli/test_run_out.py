@@ -48,6 +48,7 @@ def test_a_report_from_pdfs_is_saved_and_a_skipped_file_is_named(capsys):
     assert run("deep_research", "script.py:research", "report.md") == 0
 
     saved = "# Zorn\n\nIt is Velm [1].\n\n## Sources\n\n1. An atlas [atlas.pdf, p. 2]\n"
+    saved += "   > The capital of Zorn is Velm.\n"
     assert Path("report.md").read_text() == saved
     assert "Skipped: map.png" in capsys.readouterr().err
 

@@ -186,7 +186,7 @@ def test_a_file_is_opened_by_its_name_and_its_real_name_goes_with_the_result(tmp
     result = read.invoke(call)
 
     assert ids(result.text) == ["My_paper.pdf#page=1", "My_paper.pdf#page=2"]
-    assert set(result.artifact["files"].values()) == {"My paper.pdf"}
+    assert {each["file"] for each in result.artifact["sources"].values()} == {"My paper.pdf"}
     with pytest.raises(ToolException, match=r"no 'other\.pdf'"):
         read.invoke("other.pdf")
 

@@ -13,11 +13,12 @@ _LISTED = re.compile(
     r"\W{0,3}(?P<number>\d{1,3})[.\]] .*?"
     r"(?:\[(?P<place>[^\[\]]+)\]|[<(]?(?P<url>https?://(?:[^\s<>()]|\([^\s()]*\))+)[>)]?)"
 )
+_QUOTE_UNDER_A_SOURCE = re.compile(r"(?<=[\]>])(?:\n {3,}> .*)+")
 
 
 def with_ids(report: str) -> str:
     """Puts in place of each numbered citation its source, from the list that ends the report."""
-    lines, sources = report.rstrip().split("\n"), {}
+    lines, sources = _QUOTE_UNDER_A_SOURCE.sub("", report).rstrip().split("\n"), {}
     while lines and (entry := _LISTED.fullmatch(lines[-1][:3000].rstrip())):
         place = html.unescape(re.sub(r"\\(.)", r"\1", entry["place"] or ""))
         sources[entry["number"]] = place or entry["url"]

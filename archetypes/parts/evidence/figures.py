@@ -30,6 +30,10 @@ _LONE_UNIT = regex.compile(rf"(?<!{numbers.LETTER}){_UNIT}", regex.V1)
 _HEADING_UNIT = regex.compile(
     rf'{_LONE_UNIT.pattern}\.?(?: \w{{3}}\.?| \p{{Sc}})? ?[)|":]', regex.V1
 )
+_CELL = regex.compile(r"\| \W{,3}\d")
+_LOSS = regex.compile(
+    r"\| \p{Sc}? ?\((\p{Sc}?\d[\d., ]*%?)\) ?(?=\||$)", regex.M
+)  # as accounts have it
 # Spelled out before a text is folded, since 12M is a count and 12m may be metres.
 _SHORT_FORMS = {
     r"(?<=\d)[kK]\b": " thousand",
@@ -37,6 +41,8 @@ _SHORT_FORMS = {
     r"(?<=\d) ?[mM](?= ?(?:\p{Sc}|(?:euros|dollars|pounds|USD|EUR|GBP)\b))": " million",
     r"(?<=\d)B\b|(?<=\p{Sc}\d[\d.,]{,30}) ?[bB]\b": " billion",
     r"(?<=\d)T\b": " trillion",
+    r"(?<=\p{Sc} ?|\b[A-Z]{3} )[mM]\b": " million",
+    r"(?<=\p{Sc} ?)k\b|(?<=\p{Sc}|(?<!\d)['’])000s?\b": " thousand",
     r"(?i)(?<!half |of )\ba(?= (?:hundred|thousand|[mb]illion|trillion)\b)": "one",
 }
 _IS_CSV = regex.compile(r"(?<!\d),\d|\d,\p{L}")
@@ -61,17 +67,27 @@ class Figures:
     """The figures that a source holds."""
 
     def __init__(self, source: str) -> None:
-        pieces = list(split(source))
+        pieces = list(split("\n-".join([source, *_LOSS.findall(source)])))
         self.all = [piece for piece in pieces if isinstance(piece, Figure)]
         self._has_dates = any(isinstance(figure.value, date) for figure in self.all)
         words = "0".join(piece for piece in pieces if isinstance(piece, str))
         units = {found[0] for found in _HEADING_UNIT.finditer(words)}
+        if _CELL.search(source):  # beside a table, a scale with no number is that of its cells
+            units |= {found[0] for found in _LONE_UNIT.finditer(words) if found["scale"]}
         headed = [_with_unit(f, unit) for f in self.all if f.text[-1].isdigit() for unit in units]
         parts = [part for figure in self.all for part in _parts_of_date(figure)]
         self._meanings = {m for figure in [*self.all, *headed, *parts] for m in figure.meanings}
 
-    def lacking(self, figures: Iterable[Figure]) -> list[Figure]:
-        return [figure for figure in figures if not self._holds(figure)]
+    def lacking(self, figures: Iterable[Figure], may_round: bool = False) -> list[Figure]:
+        return [f for f in figures if not (self._holds(f) or (may_round and self._rounds_to(f)))]
+
+    def _rounds_to(self, figure: Figure) -> bool:
+        """As 4,213,000 does to 4.2 million. It takes a scale, and two digits or more."""
+        value, step = figure.value, figure.precision
+        if not isinstance(value, Decimal) or value == figure.digits or abs(value) < 10 * step:
+            return False
+        known = (v for v, unit in self._meanings if isinstance(v, Decimal) and not unit)
+        return any(abs(each - value) <= step / 2 for each in known)
 
     def _holds(self, figure: Figure) -> bool:
         # The source may write its dates in a language that is not read here.
@@ -84,9 +100,9 @@ def stated_in(claim: str, heading: str = "") -> list[Figure]:
     """The figures that need a source. A list's numbers, and "one of the two", do not.
 
     Args:
-        heading: That of a table's column, which may give the unit of its bare numbers.
+        heading: That of a table's column or row, which may give the unit of its bare numbers.
     """
-    unit = _LONE_UNIT.search(_folded(heading))
+    unit = _LONE_UNIT.search("0".join(part for part in split(heading) if isinstance(part, str)))
     figures = (part for part in split(_LIST_NUMBER.sub(" ", claim)) if isinstance(part, Figure))
     return [
         _with_unit(figure, unit[0]) if unit and figure.text[-1].isdigit() else figure

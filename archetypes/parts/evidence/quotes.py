@@ -13,10 +13,11 @@ _WORD = re.compile(r"\\[nrt]|([\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3
 _ESCAPED_LETTERS = re.compile(
     r"\\\\|(\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u(?!d[89a-f]|00[01])[\da-f]{4})", re.I
 )
-_GAP = re.compile(r"…|\.\.\.")
+_GAP = re.compile(r"…|\.\.\.|↵")
 _IS_JSON = re.compile(r"""\s*(\[\s*)?[{"']|\s*\[[-\d.,\s]+\]\s*\Z""")
 # A full stop before a small letter ends an abbreviation.
-_SENTENCE_END = re.compile(r"(?<=[^\W_][^\W_][.!?])\s+(?![a-zа-я])|(?<=[。！？])|\n+| ↵ ")
+_STOP = r"(?<=[^\W_][^\W_][.!?]|.[%)»”][.!?])|(?<=\d[ °][A-Z]\.)"
+_SENTENCE_END = re.compile(rf"(?:{_STOP})\s+(?![a-zа-я])|(?<=[。！？])|\n+| ↵ ")
 _VALUE_START = re.compile(r"""(?:["'\-−$€£]|\d[., ]?)*\Z""")
 _VALUE_END = re.compile(r"""(?:[., ]\d+)*(?: ?%| [^\W\d]+)?["']?""")
 _CONTEXT_CHARS = 300

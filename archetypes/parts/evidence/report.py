@@ -2,19 +2,19 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from textwrap import shorten
-from typing import NamedTuple
+from textwrap import indent, shorten
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pydantic import Field
 
-from archetypes.kit import Decision, Run
+from archetypes.kit import Decision
 from archetypes.parts.evidence.citations import place_of
 from archetypes.parts.evidence.claims import Checker
-from archetypes.parts.evidence.findings import Notebook
+from archetypes.parts.evidence.findings import Finding, Notebook
 from archetypes.parts.evidence.markdown import as_text
-from archetypes.parts.evidence.results import said_by_user
 
 # What code writes in a report, in English and in Russian.
 _LABELS = {
@@ -39,7 +39,6 @@ _OWN_SOURCE_LIST = re.compile(
     r"#+ (?:sources|references|bibliography|источники|(?:список )?литератур[аы]):?", re.IGNORECASE
 )
 _LIST = re.compile(r"[-*+] |\d+[.)] |\\?\[")
-_MESSAGES_GIVEN = 3
 _PARENTHESES = str.maketrans("[]", "()")
 
 
@@ -54,11 +53,6 @@ class Draft(Decision):
         return f"answer: {self.answer}"
 
 
-def cited_item(text: str, sources: list[str]) -> str:
-    ids = (f"[{source.strip('[] ')}]" for source in sources or ["no-source"])
-    return " ".join(["-", *text.split(), *ids])
-
-
 def labels_for(text: str) -> dict[str, str]:
     """Russian for a text that is largely in its letters. Ids and names are often not."""
     russian, latin = (len(re.findall(letters, text.lower())) for letters in ("[а-яё]", "[a-z]"))
@@ -69,110 +63,84 @@ def labels_for(text: str) -> dict[str, str]:
 class Checked(NamedTuple):
     blocks: list[str]
     answer: str
-    cited: list[str]  # the sources' ids, in the order of their numbers
+    cited: dict[int, Finding]
     problems: list[str]
 
 
-class Research(Notebook):
-    request: str = ""
+class Report(Notebook):
+    request: str = ""  # the user's last messages
     draft: Draft | None = None
-    criticism: str = ""  # it stands until the critic passes a draft
-    revisions: int = 0
+    remark: str = ""  # the planner's reply on an earlier turn's report
+    earlier: str = ""  # that report, as its writer drafted it
+    numbered: list[str] = []  # what the user saw there as [1], [2], …
 
     @property
     def labels(self) -> dict[str, str]:
+        said = self.draft.answer if self.draft else self.remark
         titles = " ".join(researcher.title for researcher in self.researchers)
-        return labels_for(f"{self.draft.answer} {self.request}" if self.draft else titles)
-
-    def keep_request(self, run: Run) -> None:
-        self.request = "\n".join(said_by_user(run)[-_MESSAGES_GIVEN:])
+        return labels_for(f"{said} {self.request}" if said else titles)
 
     def checked(self) -> Checked:
-        labels = self.labels
-        draft = self.draft or Draft(report=f"{labels['no draft']}\n\n{self.evidence()}", answer=" ")
-        checker = Checker(self.quotes(), self.request, labels)
-        blocks = checker.blocks(_without_source_list(draft.report or draft.answer))
-        answer = draft.answer if _is_json(draft.answer) else checker.answer(draft.answer)
+        checker = Checker(self.findings, self.request, labels := self.labels)
+        blocks, answer = [labels["no draft"]], self.remark
+        if draft := self.draft:
+            blocks = checker.blocks(_without_source_list(draft.report or draft.answer))
+            answer = draft.answer if _is_json(draft.answer) else checker.answer(draft.answer)
+        elif answer and not _is_json(answer):
+            checker.go_on_from(self.earlier, self.numbered)
+            answer = "\n\n".join(checker.blocks(answer) + self._sources(checker.cited))
         problems = list(dict.fromkeys(checker.problems))
         return Checked(blocks, answer or labels["see report"], checker.cited, problems)
 
-    def evidence(self) -> str:
-        """The quotes as sections of a draft. A source's own footnote marks are no citations."""
-        labels, shown, parts = self.labels, set(), []
-        for researcher in self.researchers:
-            lines = []
-            for finding in (f for f in researcher.findings if (f.source, f.passage) not in shown):
-                shown.add((finding.source, finding.passage))
-                passage = finding.passage.translate(_PARENTHESES)
-                doubt = "" if finding.reliable else f" ({labels['unreliable']})"
-                text = re.sub(r"[!-/:-@\\-`{-~]", r"\\\g<0>", passage)
-                lines.append(cited_item(text + doubt, [finding.source]))
-            if lines:
-                parts += [f"## {labels['evidence']}: {as_text(researcher.title)}", "\n".join(lines)]
-        return "\n\n".join(parts)
-
-    def draft_for_review(self) -> str:
-        if not self.draft:
-            return ""
-        parts = [f"Draft report:\n{self.draft.report}", f"Draft answer: {self.draft.answer}"]
-        if problems := self.checked().problems:
-            parts.append("\n".join(["Code could not confirm these:", *problems]))
-        if self.criticism:
-            parts.append(f"The critic last asked for this: {self.criticism}")
-        return "\n\n".join(parts)
-
-    def why_unanswered(self) -> str | None:
-        if not self.findings:
-            return "no source gave evidence"
-        if self.criticism:
-            return "the critic rejected the report"
-        checked = self.checked()
-        if checked.problems and not checked.cited:
-            return "the sources do not bear out an answer"
-        return None
-
-    def reply(self) -> str:
-        """Many users see only this, and not the report, so it has the warnings too."""
-        unfinished = "; ".join(as_text(r.title) for r in self.researchers if r.gave_up)
-        notes = [self._warning(), unfinished and f"{self.labels['unfinished']}: {unfinished}"]
-        return "\n\n".join(filter(None, [self.checked().answer, *notes]))
-
-    def partial_answer(self) -> str:
-        return self.reply() if self.draft else ""
-
-    def outputs(self) -> dict[str, str]:
+    def laid_out(self, warning: str) -> dict[str, Any]:
         """A turn that is stopped has the report so far."""
-        return {"report": self._report() if self.draft or self.findings or self.failures else ""}
+        has_report = self.draft or (self.of_this_turn and (self.findings or self.failures))
+        blocks, _, cited, _ = self.checked()
+        if has_report and not cited:
+            cited = dict(enumerate(self.findings, 1))
+        return {
+            "report": self._report(blocks, cited, warning) if has_report else "",
+            "citations": [_as_data(*each) for each in sorted(cited.items())],
+        }
 
-    def _warning(self) -> str:
-        if self.criticism:
-            return f"**{self.labels['rejected']}:** {as_text(self.criticism)}"
-        return self.labels["no evidence"] if self.draft and self.why_unanswered() else ""
-
-    def _report(self) -> str:
-        labels, (blocks, _, cited, _) = self.labels, self.checked()
+    def _report(self, blocks: list[str], cited: Mapping[int, Finding], warning: str) -> str:
+        labels = self.labels
         if not blocks or not blocks[0].startswith("# "):
             only = self.researchers[0].title if len(self.researchers) == 1 else labels["title"]
             blocks.insert(0, f"# {as_text(only)}")
-        if warning := self._warning():
+        if warning:
             blocks.insert(1, f"> {warning}")
-        empty = (r.title for r in self.researchers if not (r.findings or r.gave_up or r.queries))
+        empty = (r.title for r in self.of_this_turn if not (r.findings or r.gave_up or r.queries))
         if missing := [*self.failures, *(f"{title}: {labels['not found']}" for title in empty)]:
             blocks += [f"## {labels['missing']}", "\n".join(f"- {as_text(m)}" for m in missing)]
-        if sources := cited or list(self.quotes()):
-            entries = (f"{n}. {self._entry(source)}" for n, source in enumerate(sources, 1))
-            blocks += [f"## {labels['sources']}", "\n".join(entries)]
-        return "\n\n".join(blocks) + "\n"
+        return "\n\n".join(blocks + self._sources(cited)) + "\n"
 
-    def _entry(self, source: str) -> str:
-        """A source with no title goes by its first words, as in a bibliography."""
-        first = next(finding.passage for finding in self.findings if finding.source == source)
-        title = self.titles.get(source) or shorten(first, 80)
-        title = as_text(title.replace("[...]", "…").translate(_PARENTHESES))
-        if re.match(r"https?://", source):
-            url = re.sub(r'[\x00-\x20\x7f<>"`\\]', lambda found: quote(found[0]), source)
-            return f"{title} <{url}>"
-        return f"{title} [{as_text(place_of(source))}]"
+    def _sources(self, cited: Mapping[int, Finding]) -> list[str]:
+        # Markdown would count a list with gaps anew.
+        form = "{}. " if max(cited, default=0) == len(cited) else "- [{}] "
+        entries = [_entry(form.format(n), finding) for n, finding in sorted(cited.items())]
+        return [f"## {self.labels['sources']}", "\n".join(entries)] if cited else []
+
+
+def _entry(marker: str, finding: Finding) -> str:
+    """Its title, or else its first words, its section and place, and under them its quote."""
+    title = finding.title or shorten(finding.passage, 80, placeholder=" …")
+    name = ", § ".join(filter(None, [title, finding.section]))
+    place = f"[{as_text(place_of(finding.source))}]"
+    if re.match(r"https?://", finding.source):
+        url = re.sub(r'[\x00-\x20\x7f<>"`\\]', lambda found: quote(found[0]), finding.source)
+        place = f"<{url}>"
+    lines = filter(str.strip, re.split("\n| ↵ ", f"{finding.table}\n{finding.passage}"))
+    quoted = "  \n".join(f"> {as_text(line.translate(_PARENTHESES))}" for line in lines)
+    head = f"{as_text(name.translate(_PARENTHESES))} {place}".strip()
+    return f"{marker}{head}\n{indent(quoted, ' ' * max(3, marker.index(' ') + 1))}"
+
+
+def _as_data(number: int, finding: Finding) -> dict[str, Any]:
+    page = re.search(r"#page=(\d{1,9})", finding.source)
+    fields = {k: v.replace(" ↵ ", "\n") or None for k, v in finding if k not in ("id", "reliable")}
+    place = {"page": page and int(page[1]), "reliable": finding.reliable}
+    return {"number": number, "quote": fields.pop("passage"), **fields, **place}
 
 
 def _without_source_list(markdown: str) -> str:

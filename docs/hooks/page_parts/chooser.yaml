@@ -117,9 +117,9 @@ outcomes:
     family: research
     code: |
       from archetypes.deep_research import build
-      from shared_tools.documents import document_search
+      from shared_tools.documents import document_tools
 
-      search = document_search(["The Dalban's captain is Temur.", "Temur was born in Korvo."])
-      agent = build("openai:gpt-4o-mini", [search])
+      tools = document_tools(["The Dalban's captain is Temur.", "Temur was born in Korvo."])
+      agent = build("openai:gpt-4o-mini", tools)
       out = agent.invoke({"messages": ["Write a short report on the Dalban."]})
       print(out["report"])
