@@ -28,6 +28,7 @@ From these findings alone, state the claims that answer it, each with its source
 a conflict only where sources disagree on the same fact: give both sides, and trust the \
 reliable one."""
 CRITIQUE = "Does it answer the question, and do the findings support it?"
+_OVER_FOUR = re.compile(r"At most (?:[5-9]|\d\d+)(?= (?:more )?subtopics)")
 TWO_CALLS = Field(min_length=1, json_schema_extra={"maxItems": 2})  # it fills a longer list
 
 
@@ -81,6 +82,9 @@ def with_request(run: Run, task: str) -> str:
 async def planner(question: Question, ask: Ask, state: Research, run: Run) -> pattern.Plan:
     if not run.tools:
         return await ask(question)
+    # It gives as many subtopics as it may, and here it has no `answer` to a follow-up.
+    task = question.instruction.replace(f"{pattern.FOLLOW_UP}\n\n", "")
+    question = question.but(instruction=_OVER_FOUR.sub("At most 4", task))
     if state.of_this_turn:
         reply = (await ask(restated(question, with_request(run, FIND_GAPS), Gaps))).next
     else:
