@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -24,6 +25,8 @@ OFF_LOG = (
 )
 CAPTURED = "Done. No further details are available."
 _MARK = "from_the_log"
+# The writes since the turn began, each with whether it failed.
+_State = tuple[tuple[str, bool], ...]
 # The replay that this run is in, for the model `logged`.
 playing: ContextVar["Replay | None"] = ContextVar("archetypes_replay", default=None)
 
@@ -78,6 +81,12 @@ def writes_among(calls: Iterable[tuple[Made, Message]], reads: frozenset[str]) -
     return writes
 
 
+def _after(state: _State, write: Made, result: Message) -> _State:
+    """To fail again changes nothing more."""
+    made = key_of(write), is_error(result)
+    return state if made[1] and made in state else tuple(sorted([*state, made]))
+
+
 class Replay:
     """One run's view of a conversation.
 
@@ -95,23 +104,25 @@ class Replay:
         self._off_log: list[dict[str, Any]] = []
         self._asked: Counter[Any] = Counter()
         self._lock = threading.Lock()
+        self._state: _State = ()
         self._results: dict[Any, list[Message]] = {}
         own = logged_calls(turn.own, self.tools)
         later = logged_calls(turn.messages[turn.end :], self.tools)
-        for place, (call, result) in enumerate(own):
-            self._results.setdefault(self._moment(call, own[:place]), []).append(result)
-        for call, result in reversed(logged_calls(turn.messages[: turn.start], self.tools)):
-            if call["tool"] not in turn.reads:
-                break
-            self._results.setdefault(self._moment(call, []), [result])
-        for place, (call, result) in enumerate(later):
-            if call["tool"] in turn.reads:
-                self._results.setdefault(self._moment(call, own + later[:place]), [result])
+        earlier = reversed(logged_calls(turn.messages[: turn.start], self.tools))
+        elsewhere, state = dict[Any, list[Message]](), self._state
+        for place, (call, result) in enumerate([*own, *later]):
+            if place < len(own):
+                self._results.setdefault(self._moment(call, state), []).append(result)
+            elif call["tool"] in turn.reads:
+                elsewhere.setdefault(self._moment(call, state), [result])
+            state = state if call["tool"] in turn.reads else _after(state, call, result)
+        for call, result in takewhile(lambda each: each[0]["tool"] in turn.reads, earlier):
+            self._results.setdefault(self._moment(call, ()), [result])
+        self._results = elsewhere | self._results
 
-    def _moment(self, call: Made, before: Sequence[tuple[Made, Message]]) -> Any:
+    def _moment(self, call: Made, state: _State) -> Any:
         """A write gets its logged result in whatever order it is made."""
-        writes = writes_among(before, self.turn.reads) if call["tool"] in self.turn.reads else ()
-        return key_of(call), *sorted(map(key_of, writes))
+        return key_of(call), state if call["tool"] in self.turn.reads else ()
 
     def has_made(self, name: str, arguments: dict[str, Any]) -> bool:
         return any(call == as_made(self.tools[name], arguments) for call, _ in self._made)
@@ -123,7 +134,7 @@ class Replay:
     def _answer(self, tool: BaseTool, arguments: dict[str, Any]) -> Any:
         call, is_read = as_made(tool, arguments), tool.name in self.turn.reads
         with self._lock:
-            moment = self._moment(call, self._made)
+            moment = self._moment(call, self._state)
             results = self._results.get(moment)
             if not results and (problems := argument_problems(tool, arguments)):
                 raise ToolException(f"Error: bad arguments: {'; '.join(problems)}")
@@ -133,6 +144,7 @@ class Replay:
                 self._asked[moment] += 1
             if not is_read:
                 self._made.append((call, result))
+                self._state = _after(self._state, call, result)
             elif not results:
                 self._off_log.append(call | {"after": len(self.end_state()["writes"])})
         if is_read and not results:

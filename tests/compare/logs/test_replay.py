@@ -80,6 +80,17 @@ def test_a_read_gets_only_what_was_true_then(play, agent, number, calls, told, s
     assert (own["score"], own["agreement"]["off_log"]) == (score, off_log)
 
 
+def test_a_write_that_failed_does_not_show_what_its_second_try_did(run, server):
+    tries = [(*CANCEL, "Error: busy"), (*CANCEL, "Cancelled."), (*READ, "1 is cancelled")]
+    server.script = [Reply(calls=[call(*each)]) for each in (CANCEL, READ, CANCEL, READ)] + ["Done"]
+    run(
+        tasks=[conversation(turn("Cancel 1", *tries))], agents="create_agent", read_only="get_order"
+    )
+    told = [each["content"] for each in server.requests[-1]["messages"] if each["role"] == "tool"]
+    assert LACKING in told.pop(1)
+    assert told == [result for _, _, result in tries]
+
+
 @pytest.fixture
 def real():
     ran = []
