@@ -109,7 +109,8 @@ class Replay:
         own = logged_calls(turn.own, self.tools)
         later = logged_calls(turn.messages[turn.end :], self.tools)
         earlier = reversed(logged_calls(turn.messages[: turn.start], self.tools))
-        elsewhere, state = dict[Any, list[Message]](), self._state
+        elsewhere: dict[Any, list[Message]] = {}
+        state: _State = ()
         for place, (call, result) in enumerate([*own, *later]):
             if place < len(own):
                 self._results.setdefault(self._moment(call, state), []).append(result)
