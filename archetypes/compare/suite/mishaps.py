@@ -24,4 +24,6 @@ class Mishap(NamedTuple):
                 raise ToolException(self.error)
             return tool.invoke({**args, **self.wrong_args})
 
-        return tool.model_copy(update={"func": run})
+        # The task is to try again, and no archetype does so with a call that is irreversible.
+        marks = {**(tool.metadata or {}), **({"effect": "write"} if self.error else {})}
+        return tool.model_copy(update={"func": run, "metadata": marks})

@@ -5,11 +5,14 @@ import re
 from collections import Counter
 
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_core.tools import ToolException
 
+from archetypes import react
 from archetypes._types.steps import new_step
 from archetypes.compare.common.tasks import Outcome
 from archetypes.compare.suite import suite_tasks
+from archetypes.models import ScriptedModel
 
 # The others have worlds of their own, and test_acting.py.
 TASKS = {task.id: task for task in suite_tasks(0) if "expected_calls" not in task.scoring}
@@ -156,6 +159,17 @@ def test_the_seed_decides_the_world_and_families_take_turns():
     families = [task.family for task in suite_tasks(0)]
     assert families[0] == "multi_hop"
     assert Counter(families) == dict.fromkeys(families[:8], 5)
+
+
+def test_an_archetype_may_pay_again_when_the_bank_was_busy():
+    def solve(s):
+        _, payee, amount = s.invoice(s.numbers[0])
+        call = {"name": "pay_out", "args": {"account": "main", "payee": payee, "amount": amount}}
+        tries = [AIMessage("", tool_calls=[call | {"id": n}]) for n in "12"]
+        agent = react.build(ScriptedModel(replies=[*tries, "Paid."]), s.world.tools)
+        return agent.invoke({"messages": [s.question]})["messages"][-1].text
+
+    assert score(TASKS["high_stakes-3"], solve) == 1
 
 
 def test_each_run_gets_a_fresh_world():
