@@ -84,6 +84,42 @@ async def execute(state: State, run: Run) -> str:
     return "deliver" if is_all and not not_done(state.steps) else "act"
 
 
+async def answer(state: State, run: Run, *, max_replans: int) -> str:
+    """Solve: replies from the results, or says what the plan has left undone."""
+    # The executor has read these lists item by item, so the writer gets its notes instead.
+    lists = [step.for_each for step in state.steps if step.instruction and step.status == "done"]
+    unread = [step for step in state.steps if f"#E{step.number}" not in lists]
+    shown = [item.call_id for step in unread for item in step.items] if any(lists) else None
+    unusual = outcomes(s for s in state.steps if f"#E{s.number}" in lists or not s.ran_as_planned)
+    ask = partial(run.ask, "writer", unusual, results=shown, fold=True)
+    fell_short = state.failure or not_done(state.steps)
+    if not fell_short and state.replans < max_replans and state.waves:
+        reply: Reply = await ask()
+        state.missing = (reply.why or "A fact is still missing.") if reply.unfinished else ""
+        return "replan" if reply.unfinished else end(state, run, reply.answer.strip())
+    # No new plan can follow, so it is asked for words, which can stream. It may still send a Reply.
+    text = await ask(reply=str, streams=not fell_short)
+    if isinstance(said := kit.as_data(text), dict) and said.keys() <= Reply.model_fields.keys():
+        if said.get("unfinished"):
+            state.failure = state.failure or "the writer found the work unfinished"
+            text = str(said.get("why") or "The work is unfinished.")
+        text = str(said.get("answer") or text)
+    return end(state, run, text)
+
+
+async def replan(state: State, run: Run, *, then: str, max_replans: int) -> str:
+    """Plans the rest, with every result so far in view. What has finished is kept."""
+    state.replans += bool(state.failure or state.missing)
+    if state.replans > max_replans:
+        why = f"the limit max_replans={max_replans} was reached"
+        # The reason may quote a tool's error, and the reply may not.
+        return end(state, run, f"Stopped before a full answer: {why}.", f"{why}; {state.failure}")
+    stop_if_stuck(run, (result["call"] for result in run.results))
+    so_far = outcomes(state.steps)
+    news = REPLAN.format(outcomes=so_far, missing=state.missing, next=state.next_number)
+    return await plan(state, run, then=then, news=news)
+
+
 async def fill_in(state: State, run: Run, interpreter: Interpreter, step: Step) -> None:
     """Makes the step's calls ready, one an item. The executor does what code cannot."""
     try:
@@ -137,42 +173,6 @@ async def judge(
         item.drop(SKIPPED, "by the executor")
     elif changed := [name for name in fixed if item.args.get(name) != fixed[name]]:
         item.drop(NOT_FILLED, f"the executor would change {changed[0]}, which the plan has fixed")
-
-
-async def answer(state: State, run: Run, *, max_replans: int) -> str:
-    """Solve: replies from the results, or says what the plan has left undone."""
-    # The executor has read these lists item by item, so the writer gets its notes instead.
-    lists = [step.for_each for step in state.steps if step.instruction and step.status == "done"]
-    unread = [step for step in state.steps if f"#E{step.number}" not in lists]
-    shown = [item.call_id for step in unread for item in step.items] if any(lists) else None
-    unusual = outcomes(s for s in state.steps if f"#E{s.number}" in lists or not s.ran_as_planned)
-    ask = partial(run.ask, "writer", unusual, results=shown, fold=True)
-    fell_short = state.failure or not_done(state.steps)
-    if not fell_short and state.replans < max_replans and state.waves:
-        reply: Reply = await ask()
-        state.missing = (reply.why or "A fact is still missing.") if reply.unfinished else ""
-        return "replan" if reply.unfinished else end(state, run, reply.answer.strip())
-    # No new plan can follow, so it is asked for words, which can stream. It may still send a Reply.
-    text = await ask(reply=str, streams=not fell_short)
-    if isinstance(said := kit.as_data(text), dict) and said.keys() <= Reply.model_fields.keys():
-        if said.get("unfinished"):
-            state.failure = state.failure or "the writer found the work unfinished"
-            text = str(said.get("why") or "The work is unfinished.")
-        text = str(said.get("answer") or text)
-    return end(state, run, text)
-
-
-async def replan(state: State, run: Run, *, then: str, max_replans: int) -> str:
-    """Plans the rest, with every result so far in view. What has finished is kept."""
-    state.replans += bool(state.failure or state.missing)
-    if state.replans > max_replans:
-        why = f"the limit max_replans={max_replans} was reached"
-        # The reason may quote a tool's error, and the reply may not.
-        return end(state, run, f"Stopped before a full answer: {why}.", f"{why}; {state.failure}")
-    stop_if_stuck(run, (result["call"] for result in run.results))
-    so_far = outcomes(state.steps)
-    news = REPLAN.format(outcomes=so_far, missing=state.missing, next=state.next_number)
-    return await plan(state, run, then=then, news=news)
 
 
 def adopt(state: State, run: Run, new: Plan) -> None:
