@@ -159,7 +159,7 @@ async def judge(
     def completed(reply: Filled) -> Any:
         if reply.call and (lacking := {*to_read} - reply.call.args.keys()):
             raise Unusable(f"it lacks {min(lacking)}")
-        return reply.call and interpreter.arguments(step, reply.call.args, item.member, fixed)
+        return reply.call and interpreter.completed(step, item, reply.call.args)
 
     values = "".join(f", and the value of {name}" for name in to_read)
     task = JUDGE.format(step=step, one_item=ONE_ITEM * step.is_batch, values=values)

@@ -154,6 +154,14 @@ def test_the_executor_may_repeat_what_the_plan_has_fixed(id):
     assert inbox.moved == MOVED[:1]
 
 
+def test_the_executors_text_may_quote_a_reference_but_not_use_one():
+    queues = iter(["for #item.text", "see #item.id"])
+    inbox = Inbox(["see #item.id"], lambda ticket: {"call": action("move", queue=next(queues))})
+    ask(inbox.agent([LIST, MOVE]))
+    assert inbox.moved == [("T0", "see #item.id")]
+    assert "write out the value of #item.text" in inbox.executor.requests[1][-1].text
+
+
 def test_a_person_reviews_the_instruction_and_then_the_calls_that_it_led_to():
     inbox = Inbox()
     options = {"review_plan": True, "approve_writes": True, "checkpointer": InMemorySaver()}

@@ -35,7 +35,7 @@ class Interpreter:
         for place, member in enumerate(members, 1):
             items.append(item := Item.of(member, place))
             try:
-                item.args = values = self.arguments(step, args, member)
+                item.args = values = self._arguments(step, args, member)
                 item.label = brief(*(values[n] for n in naming if n in values)) or item.label
             except Unusable as problem:
                 item.drop(NOT_FILLED, str(problem))
@@ -45,20 +45,31 @@ class Interpreter:
                 item.args, item.awaits_judgement = (made, False) if made else (item.args, True)
         return items
 
-    def arguments(self, step: Step, args: Args, member: Any, fixed: Args | None = None) -> Args:
-        """Fills in the step's own references, and no other text that looks like one.
-
-        Under an instruction, some may be lacking until they are added to those that are `fixed`.
-        """
-        own, tool = references_in(step.args, step.instruction), self._run.tools[step.tool]
-        values = filled(args, lambda each: self._argument(each, member), own, self._run.question)
+    def _arguments(self, step: Step, args: Args, member: Any) -> Args:
+        """Fills in the step's own references, and no other text that looks like one."""
+        own, request = references_in(step.args), self._run.question
+        values = filled(args, lambda each: self._argument(each, member), own, request)
         for name, value in values.items():
             # A tool that takes text gets a whole record only on the executor's word.
             is_result = args[name] in own and args[name] in {f"#E{n}" for n in step.needs}
             if is_result and isinstance(value, dict | list) and not self._fits(step, name, value):
                 values[name] = to_json(value)
-        values = (fixed or {}) | kit.fit_arguments(tool, values)
-        is_partial = step.instruction and fixed is None
+        return self._checked(step, values, is_partial=bool(step.instruction))
+
+    def completed(self, step: Step, item: Item, given: Args) -> Args:
+        """With the executor's arguments. In its text a reference may be only a quote, and stays."""
+        values, seen = dict(item.args or {}), f"{item.member} {self._run.question}"
+        for name, value in given.items():
+            if references.is_reference(value) and value.startswith("#item") and step.is_batch:
+                values[name] = self._argument(value, item.member)
+            elif name not in values or value != step.args.get(name):
+                if stray := [each for each in references_in(value) if each not in seen]:
+                    raise Unusable(f"write out the value of {stray[0]}")
+                values[name] = value
+        return self._checked(step, values, is_partial=False)
+
+    def _checked(self, step: Step, values: Args, is_partial: bool) -> Args:
+        values = kit.fit_arguments(tool := self._run.tools[step.tool], values)
         lacking = kit.parameters_of(tool)["properties"].keys() - values.keys() if is_partial else ()
         if problems := kit.argument_problems(tool, values, lacking):
             raise Unusable(f"bad arguments for {step.tool}: {'; '.join(problems)}")
