@@ -342,7 +342,7 @@ def checked_draft(state: Research) -> str:
 
 
 def listed(heading: str, lines: list[str]) -> str:
-    return "\n".join([heading, *lines]) if lines else ""
+    return "\n".join([heading, *dict.fromkeys(lines)]) if lines else ""
 
 
 def paragraphs(*texts: str) -> str:

@@ -203,6 +203,12 @@ def test_a_stopped_revision_loses_neither_the_report_nor_its_quotes(talk):
     assert FIRST in talk.shown[0] and out["report"] == talk.first["report"]
 
 
+def test_a_tool_that_answers_a_later_turn_directly_leaves_no_report(talk):
+    talk.tools[0].return_direct = True
+    out = talk.say("Its age?", research(action("search", query="opened"))[0])
+    assert (out["report"], out["citations"]) == ("", []) and AGE in out["messages"][-1].text
+
+
 def test_what_is_missing_stays_in_a_rewrite_until_it_is_tried_again(talk):
     failing = research(action("read_document", id="nowhere"), title="Age")
     assert "nowhere" in talk.say("Add its age.", *failing, draft(FIRST))["report"]

@@ -89,19 +89,16 @@ class Report(Notebook):
         elif answer and not _is_json(answer):
             checker.go_on_from(self.earlier, self.numbered)
             answer = "\n\n".join(checker.blocks(answer) + self._sources(checker.cited))
-        problems = list(dict.fromkeys(checker.problems))
-        return Checked(blocks, answer or labels["see report"], checker.cited, problems)
+        return Checked(blocks, answer or labels["see report"], checker.cited, checker.problems)
 
     def laid_out(self, warning: str) -> dict[str, Any]:
         """A turn that is stopped has the report so far."""
-        has_report = self.draft or (self.of_this_turn and (self.findings or self.failures))
-        blocks, _, cited, _ = self.checked()
-        if has_report and not cited:
-            cited = dict(enumerate(self.findings, 1))
-        return {
-            "report": self._report(blocks, cited, warning) if has_report else "",
-            "citations": [_as_data(*each) for each in sorted(cited.items())],
-        }
+        (blocks, _, cited, _), report = self.checked(), ""
+        has_begun = any(each.rounds or each.gave_up for each in self.of_this_turn)
+        if self.draft or (has_begun and (self.findings or self.failures)):
+            cited = cited or dict(enumerate(self.findings, 1))
+            report = self._report(blocks, cited, warning)
+        return {"report": report, "citations": [_as_data(*each) for each in sorted(cited.items())]}
 
     def _report(self, blocks: list[str], cited: Mapping[int, Finding], warning: str) -> str:
         labels = self.labels
@@ -125,15 +122,14 @@ class Report(Notebook):
 def _entry(marker: str, finding: Finding) -> str:
     """Its title, or else its first words, its section and place, and under them its quote."""
     title = finding.title or shorten(finding.passage, 80, placeholder=" …")
-    name = ", § ".join(filter(None, [title, finding.section]))
+    name = as_text(", § ".join(filter(None, [title, finding.section])).translate(_PARENTHESES))
     place = f"[{as_text(place_of(finding.source))}]"
     if re.match(r"https?://", finding.source):
         url = re.sub(r'[\x00-\x20\x7f<>"`\\]', lambda found: quote(found[0]), finding.source)
         place = f"<{url}>"
     lines = filter(str.strip, re.split("\n| ↵ ", f"{finding.table}\n{finding.passage}"))
     quoted = "  \n".join(f"> {as_text(line.translate(_PARENTHESES))}" for line in lines)
-    head = f"{as_text(name.translate(_PARENTHESES))} {place}".strip()
-    return f"{marker}{head}\n{indent(quoted, ' ' * max(3, marker.index(' ') + 1))}"
+    return f"{marker}{name} {place}\n{indent(quoted, ' ' * max(3, marker.index(' ') + 1))}"
 
 
 def _as_data(number: int, finding: Finding) -> dict[str, Any]:
