@@ -1,7 +1,6 @@
 """What differs among LangChain's chat clients."""
 
 import warnings
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -114,7 +113,3 @@ def cap_at(model: BaseChatModel, tokens: int) -> dict[str, int]:
     own = getattr(model, field, None) if field else None
     most = own if own and own > 0 else (model.profile or {}).get("max_output_tokens") or 128_000
     return {field: tokens} if field and tokens < most else {}
-
-
-def settings_of(model: BaseChatModel) -> Mapping[str, Any]:
-    return {name: value for name, value in model.asdict().items() if name != "_type"}

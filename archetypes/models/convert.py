@@ -1,6 +1,5 @@
 """Turn a Llama-style safetensors checkpoint into a 4-bit GGUF file, without torch."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from safetensors import safe_open
 
 from archetypes.errors import InputError
+from archetypes.files.data_files import read_json
 from archetypes.models.hub import progress_bar
 from archetypes.models.q4k import BLOCK, quantize_q4k
 
@@ -25,9 +25,9 @@ _PRE_TOKENIZERS: dict[tuple[str, ...], str] = {
 
 def check_convertible(folder: Path) -> None:
     """Raise `InputError` unless the folder's JSON files describe a model that we can convert."""
-    config = _read_json(folder / "config.json")
+    config = read_json(folder / "config.json")
     plain = not any(config.get(key) for key in ("rope_scaling", "quantization_config"))
-    steps = _pre_tokenizer_steps(_read_json(folder / "tokenizer.json"))
+    steps = _pre_tokenizer_steps(read_json(folder / "tokenizer.json"))
     if config.get("model_type") not in _ARCHITECTURES or not plain or steps not in _PRE_TOKENIZERS:
         raise InputError(
             f"cannot convert this {config.get('model_type')!r} checkpoint: only SmolLM2, SmolLM3 "
@@ -37,7 +37,7 @@ def check_convertible(folder: Path) -> None:
 
 def convert(folder: Path, target: Path) -> None:
     """Write the checkpoint in `folder` to `target`."""
-    config = _read_json(folder / "config.json")
+    config = read_json(folder / "config.json")
     architecture = _ARCHITECTURES[config["model_type"]]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
@@ -80,7 +80,7 @@ def _add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
-    tokenizer = _read_json(folder / "tokenizer.json")
+    tokenizer = read_json(folder / "tokenizer.json")
     tokens = [f"[PAD{index}]" for index in range(config["vocab_size"])]
     kinds = [gguf.TokenType.UNUSED] * len(tokens)
     for text, index in tokenizer["model"]["vocab"].items():
@@ -134,10 +134,3 @@ def _quantize(weights: np.ndarray, kind: gguf.GGMLQuantizationType) -> np.ndarra
     # In slices that fit the CPU's cache; the whole embedding table would be a gigabyte as float32.
     slices = np.array_split(weights, weights.size // 2**17 + 1)
     return np.concatenate([quantize(rows.astype(np.float32)) for rows in slices])
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the model's {path.name}: {error}") from error

@@ -5,12 +5,15 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
 from archetypes.errors import InputError
 
 _OWN_SERVER = {"openai": "https://api.openai.com", "anthropic": "https://api.anthropic.com"}
 # These find credentials by themselves, which no argument turns off.
 _SIGNS_IN = re.compile("azure|bedrock|vertex|huggingface|ibm|litellm")
 _NOTE = "api_key_variable"
+_KEPT_AS_TEXT = ("credentials", "access_token", "password", "key_file_password")  # by GigaChat
 
 
 def servers_in_environment(provider: str) -> list[str]:
@@ -38,6 +41,13 @@ def key_options(provider: str, base_url: str) -> dict[str, Any]:
     if provider == "ollama":
         return noted | {"client_kwargs": {"headers": {"authorization": f"Bearer {key}"}}}
     return noted | {"api_key": key}
+
+
+def keys_of(model: object) -> list[str]:
+    """The secrets that a chat or embedding model holds."""
+    fields = vars(model)
+    keys = [value.get_secret_value() for value in fields.values() if isinstance(value, SecretStr)]
+    return keys + [str(fields[name]) for name in _KEPT_AS_TEXT if fields.get(name)]
 
 
 def key_hint(model: object) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 
 from langchain_core.exceptions import ModelConnectionError
 from langchain_core.language_models import BaseChatModel
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel
 
 from archetypes.errors import ModelError
 from archetypes.models.clients import BEDROCK, CLAUDE, MISTRAL, OPENAI, kind_of
-from archetypes.models.keys import key_hint
+from archetypes.models.keys import key_hint, keys_of
 from archetypes.secrets import scrub
 
 # An error inside a 200 gives its status in its body (openrouter.ai/docs/api/errors), or else a
@@ -65,15 +65,11 @@ def uncovered(error: Exception) -> Exception:
 
 def retry_after(error: BaseException) -> float | None:
     """The seconds that the server asked to wait."""
-    return wait_in_headers(error) or getattr(error, "retry_after", None)
-
-
-def wait_in_headers(error: BaseException) -> float | None:
     headers: Any = getattr(getattr(error, "response", None), "headers", None) or {}
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.001, float(headers[name]) * unit)
-    return None
+    return getattr(error, "retry_after", None) or None  # GigaChat's error has no response
 
 
 def seconds_before_retry(model: BaseChatModel, error: Exception, tries: int) -> float | None:
@@ -101,19 +97,11 @@ def _client_retries(model: BaseChatModel, error: Exception) -> bool:
 
 def cause_of(model: BaseChatModel, error: Exception) -> str:
     """What the server said, in one line with no secret in it."""
-    return scrub(" ".join(words_of(error)[:6000].split()), _keys_of(model))[:500]
-
-
-def _keys_of(model: BaseChatModel) -> list[str]:
-    fields: dict[str, Any] = vars(model)
-    keys = [value.get_secret_value() for value in fields.values() if isinstance(value, SecretStr)]
-    return keys + [
-        str(fields[name]) for name in ("credentials", "access_token") if fields.get(name)
-    ]
+    return scrub(" ".join(words_of(error)[:6000].split()), keys_of(model))[:500]
 
 
 def model_error(model: BaseChatModel, error: Exception) -> ModelError:
-    fields, keys = vars(model), _keys_of(model)
+    fields, keys = vars(model), keys_of(model)
     addresses = (
         getattr(fields.get("root_client"), "base_url", None),
         *(

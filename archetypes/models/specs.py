@@ -44,8 +44,10 @@ def resolve(spec: str, base_url: str | None = None) -> BaseChatModel:
         from archetypes.models.embedded import embedded_model
 
         return embedded_model(name or None, base_url)
-    if _is_users_own(spec):
-        return _from_users_code(spec, base_url)
+    if is_users_own(spec):
+        if base_url:
+            raise InputError(f"a base URL cannot be applied to {spec}; set it where it is made")
+        return load_instance(spec, BaseChatModel, "a LangChain chat model")  # type: ignore[type-abstract]
     if base_url and not colon:
         return _from_provider(f"openai:{spec}", base_url)
     if base_url and not _is_provider(prefix):  # LangChain would guess whose key to send
@@ -63,7 +65,7 @@ def _check_url(url: str) -> None:
         raise InputError("the base URL should look like http://localhost:8080/v1")
 
 
-def _is_users_own(spec: str) -> bool:
+def is_users_own(spec: str) -> bool:
     source, colon, _ = spec.rpartition(":")
     if source.endswith(".py"):
         return True
@@ -84,12 +86,6 @@ def _is_provider(name: str) -> bool:
 def _importable(module: str) -> bool:
     package = module.partition(".")[0]
     return package.isidentifier() and (package in sys.modules or find_spec(package) is not None)
-
-
-def _from_users_code(spec: str, base_url: str | None) -> BaseChatModel:
-    if base_url:
-        raise InputError(f"a base URL cannot be applied to {spec}; set it where the model is made")
-    return load_instance(spec, BaseChatModel, "a LangChain chat model")  # type: ignore[type-abstract]
 
 
 def _from_provider(spec: str, base_url: str | None) -> BaseChatModel:

@@ -393,6 +393,17 @@ def test_no_secret_is_stored_and_none_is_needed(server, path, monkeypatch):
     assert run(recorded(path, "openai:test", offline=True), password) == answer
 
 
+@pytest.mark.parametrize("field", ["access_token", "credentials", "password"])
+def test_a_key_that_its_client_keeps_as_plain_text_is_not_stored(field, path):
+    server, key = GigaChat(), "Zm9v7k2p9q4x"
+    server.script = [f"Вы вошли как {key}"]
+    model = server.model().model_copy(update={field: key})
+    answer = recorded(path, model).invoke("Кто я?").text
+    server.close()
+    assert answer == "Вы вошли как [hidden]"
+    assert key not in path.read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("name", ["create_agent", "planner_executor", "reflection"])
 def test_the_file_grows_as_the_conversation_does(name, server, path):
     server.brain, sizes = brain(), []

@@ -17,7 +17,7 @@ from archetypes.errors import InputError
 from archetypes.models.further import provider_of, server_for
 from archetypes.models.recording.model import Recording
 from archetypes.models.recording.requests import vendors_class
-from archetypes.models.specs import _is_users_own
+from archetypes.models.specs import is_users_own
 
 
 class ModelChoice:
@@ -33,7 +33,7 @@ class ModelChoice:
         self.given, self.base_url = given, base_url
         self.recording = recording
         self._first: ModelChoice = parent._first if parent else self
-        self._is_named = isinstance(given, str) and not _is_users_own(given)
+        self._is_named = isinstance(given, str) and not is_users_own(given)
         self.is_logged = isinstance(given, str) and given == LOGGED
         self._model: BaseChatModel | None = LoggedModel() if self.is_logged else None
         self._recorded: BaseChatModel | None = None

@@ -25,7 +25,6 @@ from langgraph.store.base import BaseStore
 from archetypes.compare.fingerprints.digests import PACKAGES, of_code
 from archetypes.kit import parameters_of
 from archetypes.models import ScriptedModel
-from archetypes.models.clients import settings_of
 
 _MAX_OBJECTS = 1_000_000
 _PLAIN = (str, bytes, int, float, type(None))
@@ -78,7 +77,8 @@ def _held_by(value: Any) -> list[Any]:
             if isinstance(value, ScriptedModel):  # its script and its log change as it is used
                 del fields["replies"], fields["requests"]
             settings = [item for item in fields.items() if _is_setting(item[1])]
-            return [settings, settings_of(value), type(value)]
+            listed = {name: each for name, each in value.asdict().items() if name != "_type"}
+            return [settings, listed, type(value)]
         case BaseTool():
             own = {name: getattr(value, name) for name in type(value).model_fields}
             return [own | {"args_schema": parameters_of(value)}, type(value)]

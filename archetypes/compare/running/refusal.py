@@ -17,7 +17,7 @@ from archetypes.compare.contestants.model_choice import ModelChoice
 from archetypes.concurrency import in_thread
 from archetypes.loading import one_line
 from archetypes.models import NotRecorded
-from archetypes.models.servers import model_error, status_of, wait_in_headers
+from archetypes.models.servers import model_error, retry_after, status_of
 from archetypes.secrets import scrub
 
 _KINDS = (ModelAuthenticationError, ModelNotFoundError, ModelPermissionDeniedError)
@@ -82,7 +82,7 @@ def _trouble(who: str, error: BaseException, said: str) -> Trouble:
         return Trouble(f"{who} has no credit left: {said}. Add credit")
     if _is_rate_limit(error):
         cause = f"{who} is over its rate limit: {said}. Wait, or raise the limit"
-        return Trouble(cause, passes=True, wait=wait_in_headers(error))
+        return Trouble(cause, passes=True, wait=retry_after(error))
     advice = "Check the key, the model's name and the URL"
     return Trouble(f"{who} cannot be used: {said}. {advice}", is_error=True)
 

@@ -20,16 +20,16 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables.config import run_in_executor
-from pydantic import SecretStr
 
 from archetypes.concurrency import run_now
 from archetypes.errors import InputError
 from archetypes.models import clients
+from archetypes.models.keys import keys_of
 from archetypes.models.recording import replies, requests
 from archetypes.models.recording.cover import covering
 from archetypes.models.recording.file import Call, Disk, File, Model
 from archetypes.models.recording.miss import NotRecorded
-from archetypes.models.specs import _is_users_own, resolve
+from archetypes.models.specs import is_users_own, resolve
 from archetypes.models.wire.streaming import WATCHER
 from archetypes.secrets import HIDDEN, scrub
 
@@ -70,7 +70,7 @@ class Recording:
             return self._twin(model, label)
         if not isinstance(model, str):
             raise InputError(f"recorded needs a chat model or its name, not {type(model).__name__}")
-        if _is_users_own(model):
+        if is_users_own(model):
             return self.of(resolve(model, base_url), label=label)
         name, live = model + label, partial(resolve, model, base_url)
         known = {each["model"]: each for each in self.file.models}
@@ -96,7 +96,7 @@ class Recording:
     def _twin(self, model: BaseChatModel, label: str) -> BaseChatModel:
         """Models that are alike share a recorder, since a node may make one for each call."""
         settings = requests.as_json(requests.settings_of(model, type(model)))
-        if (key := (type(model), label, settings, *_keys_of(model))) not in self._recorders:
+        if (key := (type(model), label, settings, *keys_of(model))) not in self._recorders:
             self._recorders[key] = _Recorder(self, model, label)
         return self._recorders[key].twin_of(model)
 
@@ -145,7 +145,7 @@ class _Recorder:
         self._client, self._label, self._start = type(given), label, start
         self._class = requests.vendors_class(self._client) or self._client
         self._own_caps = {name: vars(given)[name] for name in clients.CAPS if name in vars(given)}
-        self._keys = _keys_of(given)
+        self._keys = keys_of(given)
         self._asked: Counter[tuple[Any, str]] = Counter()
         self._first_step: dict[tuple[Any, str], Any] = {}
         self._lock = threading.Lock()
@@ -269,10 +269,6 @@ class _Recorder:
             raise
         call["reply"] = replies.stored_reply(result, self._keys)
         return self._file.add_call(call, requests.lines_of(shown))
-
-
-def _keys_of(model: BaseChatModel) -> list[str]:
-    return [each.get_secret_value() for each in vars(model).values() if isinstance(each, SecretStr)]
 
 
 def _seen_as(kind: Any, model: BaseChatModel) -> Any:

@@ -83,11 +83,6 @@ def refusal_in(reply: AIMessage) -> str | None:
     return f"{named}: {said.strip().rstrip('.')}" if said.strip() else named
 
 
-def is_paused(reply: AIMessage) -> bool:
-    """A provider's own tools took long, and the reply goes on when it is sent back."""
-    return "pause_turn" in endings(reply)
-
-
 def continued(paused: AIMessage, rest: AIMessage) -> AIMessage:
     usage = paused.usage_metadata and rest.usage_metadata
     return rest.model_copy(

@@ -55,7 +55,8 @@ class Caller:
 
 async def send(server: Server, request: Request, caller: Caller) -> AIMessage:
     reply = await _until_answered(server, request, caller, [])
-    while replies.is_paused(reply):
+    # A provider's own tools took long, and the reply goes on when it is sent back.
+    while "pause_turn" in replies.endings(reply):
         reply = replies.continued(reply, await _until_answered(server, request, caller, [reply]))
     return reply
 
