@@ -5,11 +5,11 @@ import re
 from collections import Counter, defaultdict
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.tools import BaseTool, ToolException, tool
 
-from archetypes import Limits
 from benchmarks.jobs.job import Build, Job, Outcome
 
 TODAY, PAGE, DAYS_OF_GRACE = date(2026, 3, 16), 25, 30
@@ -117,9 +117,10 @@ class Books:
 
 def play(build: Build, seed: int, count: int = 120, **options: Any) -> Outcome:
     books = Books(seed, count)
-    agent = build(books.tools(), limits=Limits(tool_calls=count), **options)
+    agent = build(books.tools(), **options)
     out = agent.invoke({"messages": [("user", REQUEST)]}, {"configurable": {"thread_id": "batch"}})
     return Outcome([out], books.score(out["messages"][-1].text))
 
 
 JOB = Job("code_act", play, seed=2)
+TEN_TIMES = Job("code_act", partial(play, count=1200), seed=3)
