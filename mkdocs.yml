@@ -1,5 +1,5 @@
 site_name: agent-archetypes
-site_description: Six agent architectures, each a drop-in for create_agent
+site_description: Seven agent architectures, each a drop-in for create_agent
 strict: true
 hooks: [docs/hooks/fill_pages.py, docs/hooks/fill_reference.py]
 plugins:
@@ -70,6 +70,7 @@ nav:
       - archetypes/self_ask.md
       - archetypes/reflection.md
       - archetypes/deep_research.md
+      - archetypes/code_act.md
   - Guides:
       - guides/switch-from-create-agent.md
       - guides/write-tools.md

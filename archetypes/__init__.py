@@ -1,4 +1,4 @@
-"""Six agent architectures, each a drop-in for `langchain.agents.create_agent`."""
+"""Seven agent architectures, each a drop-in for `langchain.agents.create_agent`."""
 
 from archetypes import registry
 from archetypes._types.limits import Limits

@@ -27,8 +27,8 @@ arguments, and use asyncio.gather for calls that do not need each other. Each re
 JSON parsed, or raises. Variables last until you reply to the user.
 You see only what the code prints, and its last expression. So page, filter, group and count in \
 code, and print little: of data that you do not know yet, a record or two and what varies in it.
-There are no files, network or generators, and of modules only json, re, math, decimal, datetime, \
-collections, itertools, functools, statistics, csv, random and time."""
+There is no file, network or yield, and few modules: json, re, math, decimal, datetime, \
+collections, itertools, functools, statistics, csv, random, time."""
 
 ROLES = {"actor": Role(ACTOR, AIMessage)}
 

@@ -12,6 +12,7 @@ from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
 from archetypes.errors import InputError
+from archetypes.extras import is_installed
 from archetypes.loading import load_object, one_line
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Entry:
         strengths: What it does well.
         weaknesses: What it costs or cannot do.
         best_for: The jobs to choose it for.
+        extra: The extra of this package that it needs, if any.
     """
 
     name: str
@@ -43,6 +45,7 @@ class Entry:
     strengths: tuple[str, ...] = ()
     weaknesses: tuple[str, ...] = ()
     best_for: tuple[str, ...] = ()
+    extra: str | None = None
 
     def build(self, model: Any, tools: Any = None, **options: Any) -> CompiledStateGraph:
         """Build the agent. The arguments are those of the archetype's own `build`."""
@@ -92,8 +95,8 @@ _BUNDLED = (
     Entry(
         "self_ask",
         "archetypes.self_ask:build",
-        summary="Answers through follow-up questions, and returns each fact with its passage.",
-        strengths=("a chain of facts with sources", "long results are not sent again"),
+        summary="Answers through follow-up questions, and returns its chain of facts.",
+        strengths=("a quote or a formula for each fact", "later turns build on the facts"),
         weaknesses=("more tokens than ReAct when results are short",),
         best_for=("answers that must be audited",),
     ),
@@ -108,17 +111,31 @@ _BUNDLED = (
     Entry(
         "deep_research",
         "archetypes.deep_research:build",
-        summary="Researches subtopics in parallel, and writes a report with checked citations.",
-        strengths=("checked citations", "reads more than fits in one request"),
+        summary="Researches subtopics in parallel, writes a cited report, and revises it.",
+        strengths=("each citation leads to its quote", "reads more than fits in one request"),
         weaknesses=("many model calls",),
         best_for=("reports", "literature reviews"),
+    ),
+    Entry(
+        "code_act",
+        "archetypes.code_act:build",
+        summary="Writes Python that calls the tools, and sees only what that code prints.",
+        strengths=("exact paging, filters and sums", "data that costs no tokens"),
+        weaknesses=("needs a model that writes good code", "a subset of Python"),
+        best_for=("batches", "questions over many records"),
+        extra="code",
     ),
 )
 
 
-def names() -> list[str]:
-    """Return the six bundled names, then those that other packages add."""
-    return [entry.name for entry in _BUNDLED] + list(_plug_ins())
+def names(*, installed: bool = False) -> list[str]:
+    """Return the bundled names, then those that other packages add.
+
+    Args:
+        installed: Leave out one whose extra is missing.
+    """
+    entries = [*_BUNDLED, *_plug_ins().values()]
+    return [e.name for e in entries if not (installed and e.extra) or is_installed(e.extra)]
 
 
 def get(name: str) -> Entry:

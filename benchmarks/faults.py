@@ -155,7 +155,7 @@ def main() -> None:
         for name in ["react"] if fault.native_only else REASONING:
             ours[observe(name, fault, server)].append(name)
         cells = (
-            f"{'all five' if names == REASONING else ', '.join(names)}: {seen}"
+            f"{'all' if names == REASONING else ', '.join(names)}: {seen}"
             for seen, names in ours.items()
         )
         print(f"| {fault.name} | {stock} | {'; '.join(cells)} |", flush=True)

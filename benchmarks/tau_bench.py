@@ -133,7 +133,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_checkout(parser)
     parser.add_argument("--out", help="goes on from what it holds")
-    parser.add_argument("--agents", type=options.comma_list, default=registry.names())
+    parser.add_argument("--agents", type=options.comma_list, default=registry.names(installed=True))
     parser.add_argument("--user-model", metavar="SPEC", help="default: --model")
     parser.add_argument("--repeats", type=count, metavar="K")
     parser.add_argument("--concurrency", type=count, metavar="N")

@@ -1,4 +1,4 @@
-"""The six graphs that `langgraph dev` serves. `ARCHETYPES_MODEL` names the model."""
+"""The graphs that `langgraph dev` serves. `ARCHETYPES_MODEL` names the model."""
 
 import os
 
@@ -27,3 +27,8 @@ planner_executor = registry.get("planner_executor").build(MODEL, TOOLS)
 self_ask = registry.get("self_ask").build(MODEL, TOOLS)
 reflection = registry.get("reflection").build(MODEL, TOOLS)
 deep_research = registry.get("deep_research").build(MODEL, TOOLS)
+
+
+def code_act():
+    """The server calls this, so the others are served even without the extra `code`."""
+    return registry.get("code_act").build(MODEL, TOOLS)

@@ -53,7 +53,7 @@ def test_it_takes_under_150_mb():
 
 def test_every_archetype_runs_with_the_document_search(run, server):
     server.brain = brain("search", {"query": "ship"})
-    assert run("python", "-c", EVERY_ARCHETYPE, server.url, *ALL[1:]).split() == ["1"] * 5
+    assert run("python", "-c", EVERY_ARCHETYPE, server.url, *ALL[1:-1]).split() == ["1"] * 5
 
 
 def test_the_commands_for_one_agent_work(run, server):
@@ -72,6 +72,7 @@ def test_the_commands_for_one_agent_work(run, server):
         ("compare", "compare"),
         ("report out", "compare"),
         ("run react Hello", "local"),
+        ("show code_act", "code"),
         ("tools --mcp tools.json", "mcp"),
         ("select tools.json queries.csv --strategy semantic", "semantic"),
         ("select tools.json queries.xlsx --strategy standard", "compare"),

@@ -85,7 +85,7 @@ def test_the_comparison_guide_leads_to_a_recommendation(providers, capsys):
         stored = Comparison(Path("results"), {})
         assert "error" not in column(stored, "status") and None not in column(stored, "cost")
         runs.append(len(stored.rows()))
-    assert runs == [2 * 9, 4 * 9 * 3, 4 * 9 * 3, 4 * 3 * 3]
+    assert runs == [2 * 10, 4 * 10 * 3, 4 * 10 * 3, 4 * 3 * 3]
 
 
 def test_the_race_guide_ships_a_combination(providers):
@@ -118,7 +118,7 @@ def test_deep_researchs_command_writes_a_report_in_a_clone(providers):
     assert Path("report.md").read_text("utf-8").strip()
 
 
-def test_the_seventh_archetype_works_in_every_command(providers, capsys, request):
+def test_an_added_archetype_works_in_every_command(providers, capsys, request):
     commands = lay_out("docs/guides/add-an-archetype.md")
     install_the_vote(request)
 

@@ -85,7 +85,7 @@ def test_the_cause_goes_from_a_large_log_to_the_wiki(server, tmp_path):
     assert len(server.sent) < 20_000
 
 
-def test_langgraph_json_names_six_working_graphs(server, monkeypatch):
+def test_langgraph_json_names_working_graphs(server, monkeypatch):
     monkeypatch.setenv("ARCHETYPES_MODEL", "openai:test")
     monkeypatch.setenv("ARCHETYPES_BASE_URL", server.url)
     server.brain = brain("search", {"query": "rules"})
@@ -93,6 +93,7 @@ def test_langgraph_json_names_six_working_graphs(server, monkeypatch):
     served = runpy.run_path(str(ROOT / "examples/served.py"))
 
     assert graphs == {name: f"./examples/served.py:{name}" for name in ALL}
+    served["code_act"] = served["code_act"]()
     for name in graphs:
         assert ask(served[name], "ainvoke")["usage"]["tool_calls"] == 1
         assert "messages" in served[name].get_input_jsonschema()["properties"]

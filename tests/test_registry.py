@@ -8,15 +8,14 @@ import pytest
 from archetypes import registry
 from archetypes.errors import InputError
 from archetypes.models import ScriptedModel
-
-SIX = ["reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research"]
-
-
-def test_lists_the_six_in_order():
-    assert registry.names() == SIX
+from tests.support.agents import ALL
 
 
-@pytest.mark.parametrize("name", SIX)
+def test_lists_the_archetypes_in_order():
+    assert registry.names() == ALL
+
+
+@pytest.mark.parametrize("name", ALL)
 def test_the_diagram_names_every_node_of_the_built_graph(name):
     entry = registry.get(name)
     diagram = entry.mermaid()
@@ -29,7 +28,7 @@ def test_the_diagram_names_every_node_of_the_built_graph(name):
 
 
 def test_no_two_diagrams_are_the_same():
-    assert len({registry.get(name).mermaid() for name in SIX}) == 6
+    assert len({registry.get(name).mermaid() for name in ALL}) == len(ALL)
 
 
 def test_build_passes_options_on():
@@ -37,7 +36,7 @@ def test_build_passes_options_on():
 
 
 def test_an_unknown_name_lists_the_choices():
-    with pytest.raises(InputError, match=f"'реакт'; choose from {', '.join(SIX)}"):
+    with pytest.raises(InputError, match=f"'реакт'; choose from {', '.join(ALL)}"):
         registry.get("реакт")
 
 
@@ -62,6 +61,6 @@ def test_a_package_adds_an_archetype_and_a_broken_one_is_skipped(tmp_path):
         return subprocess.run(command, env=env, capture_output=True, text=True, check=True)
 
     listed = archetypes("list", "--json")
-    assert [card["name"] for card in json.loads(listed.stdout)["archetypes"]] == [*SIX, "stock"]
+    assert [card["name"] for card in json.loads(listed.stdout)["archetypes"]] == [*ALL, "stock"]
     assert all(f"plug-in {name!r}" in listed.stderr for name in ("broken", "no_card", "react"))
     assert "__start__ --> model" in archetypes("show", "stock", "--mermaid").stdout

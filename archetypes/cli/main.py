@@ -55,7 +55,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="archetypes",
-        description="Six agent architectures: read about them, run one, or compare them.",
+        description="Seven agent architectures: read about them, run one, or compare them.",
     )
     commands = parser.add_subparsers(title="commands", required=True)
     for command in (list_command, show, tools, run, chat, importing, compare, report, ship, select):

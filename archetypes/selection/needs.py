@@ -8,7 +8,7 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage
 
 from archetypes._types.steps import thought_of
-from archetypes.selection.searching import find_tools, searches_called
+from archetypes.selection.searching import find_tools, searches_called, searches_in
 
 _QUERY_CHARS = 2000
 _STEP_CHARS = 300  # of each message: a long result would drown the thought before it
@@ -38,12 +38,21 @@ def needs_of(request: ModelRequest[Any]) -> Needs:
         recent = [m for m in before if m.type in ("human", "ai")][-2:]  # for "yes, do that"
     texts = (thought_of(m) if m.type == "ai" else m.text for m in recent)
     calls = [call["name"] for m in thread if m.type == "ai" for call in m.tool_calls]
+    # Those that code has made are only in the trace.
+    steps: Any = request.state.get("steps", ())
+    traced = [step["call"] for step in steps if _is_own_call(step)]
+    calls += [call["name"] for call in traced]
     return Needs(
         request=shortened(asked),
         step="\n".join(text[:_STEP_CHARS] for text in texts).strip(),
-        searches=searches_called(this_turn),
+        searches=searches_in(traced) or searches_called(this_turn),
         called=list(dict.fromkeys(name for name in reversed(calls) if name != find_tools.name)),
     )
+
+
+def _is_own_call(step: Any) -> bool:
+    """Another agent's state may have `steps` of its own kind."""
+    return isinstance(step, dict) and bool(step.get("call")) and step.get("parent", "") is None
 
 
 def shortened(query: str) -> str:

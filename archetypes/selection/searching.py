@@ -4,7 +4,7 @@ The tool itself searches nothing. The middleware reads its calls from the thread
 next request's tools, so it keeps no state, and never finds what other middleware has withheld.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
 
 from langchain_core.messages import BaseMessage
@@ -28,7 +28,10 @@ def is_search(candidate: BaseTool) -> bool:
 
 
 def searches_called(messages: Sequence[BaseMessage]) -> list[str]:
-    calls = (call for message in messages for call in getattr(message, "tool_calls", ()))
+    return searches_in(call for message in messages for call in getattr(message, "tool_calls", ()))
+
+
+def searches_in(calls: Iterable[dict[str, Any]]) -> list[str]:
     return [query for call in calls for query in _query_of(call)]
 
 

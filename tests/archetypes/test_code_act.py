@@ -277,6 +277,11 @@ await to_json(Decimal('1.50'), {'a': 1}.keys(), day=date(2026, 1, 2)), await sum
         agent_for([], [echo, make_tool(name="to_json")[0]])
 
 
+def test_half_an_emoji_in_a_result_does_no_harm():
+    lookup, _ = make_tool(does=lambda topic: '{"text": "cut \\ud83d"}')
+    assert outputs(["(await lookup('a'))['text']"], [lookup]) == ["cut ?"]
+
+
 def test_code_gets_a_long_result_whole_or_not_at_all():
     lookup, _ = make_tool(does=lambda topic: "x" * int(topic))
     pieces = ["len(await lookup('5000'))", "len(await lookup('50000'))"]
@@ -303,6 +308,11 @@ def test_code_past_a_limit_is_an_error_and_earlier_variables_are_kept(code, erro
 
     assert error in failed
     assert (after, runs) == ("sent a", ["a"])
+
+
+def test_a_model_that_goes_in_a_circle_is_stopped():
+    out = ask(agent_for(["1/0"] * 9)[0])
+    assert (out["status"], out["usage"]["model_calls"]) == ("stopped", 5)
 
 
 def workers():

@@ -23,6 +23,7 @@ from pydantic import BaseModel
 
 from archetypes import Limits, ModelError, registry
 from tests.support.agents import (
+    ACTORS,
     FACT,
     QUESTION,
     ask,
@@ -60,7 +61,8 @@ def test_answers_with_a_trace_and_true_usage(name, mode, server):
     assert (step["call"]["args"], step["result"]) == ({"topic": "Zorn"}, FACT)
     assert all(r["messages"][0]["content"].endswith("Be brief.") for r in server.requests)
     if "invoke" in mode:
-        assert set(out) - {"report", "chain"} == {"messages", "status", "reason", "steps", "usage"}
+        own = {"report", "chain", "citations"}
+        assert set(out) - own == {"messages", "status", "reason", "steps", "usage"}
     json.dumps(out["steps"])
 
 
@@ -71,7 +73,8 @@ def test_the_message_stream_shows_only_calls_and_the_answer(name, server):
 
     spoken = "".join(message.text for message in shown if message.type != "tool")
     assert spoken == (FACT if name == "reflex" else "Velm")
-    assert [message.text for message in shown if message.type == "tool"] == [FACT]
+    results = [message.text for message in shown if message.type == "tool"]
+    assert results == [FACT] * (2 if name == "code_act" else 1)  # its code shows it too
 
 
 @every_agent
@@ -146,7 +149,7 @@ def test_plain_functions_are_tools(name, mode, kind, server):
 def test_a_model_string_and_no_tools(name, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    server.script = ["Hello." if name in ("react", "reflection") else {"answer": "Hello."}]
+    server.script = ["Hello." if name in ACTORS else {"answer": "Hello."}]
     out = ask(registry.get(name).build("openai:test"))
 
     assert (out["status"], out["messages"][-1].text) == ("answered", "Hello.")

@@ -68,10 +68,11 @@ def test_agent_hooks_run_once_and_model_hooks_once_a_call(name, mode, server):
 
     assert (counter.seen[0], counter.seen[-1]) == ("before_agent", "after_agent")
     assert counter.seen.count("before_agent") == counter.seen.count("after_agent") == 1
-    assert counter.seen.count("before_model") == len(server.requests)
-    # These two write their batch of calls a node after the reply, and it is reviewed as well.
+    # It also screens the results that code is given.
+    assert counter.seen.count("before_model") == len(server.requests) + (name == "code_act")
+    # These write their batch of calls a node after the reply, and it is reviewed as well.
     # So is a report.
-    extra = {"planner_executor": 1, "self_ask": 2, "deep_research": 2}.get(name, 0)
+    extra = {"planner_executor": 1, "self_ask": 2, "deep_research": 3, "code_act": 1}.get(name, 0)
     assert counter.seen.count("after_model") == len(server.requests) + extra
 
 
@@ -212,7 +213,7 @@ def test_a_tool_that_middleware_withholds_is_neither_shown_nor_run(name, server)
     server.brain = brain("erase")
     out = ask(build(name, server.model(), [make_tool()[0], erase], middleware=[reads_only]))
 
-    assert (out["status"], runs) == ("stopped", [])
+    assert (out["status"], runs) == ("answered" if name == "code_act" else "stopped", [])
     assert "erase" not in json.dumps(server.requests[0])
 
 
@@ -244,7 +245,7 @@ def test_the_stock_model_call_limit_is_exact(name, allowed, server):
     out = ask(build(name, server.model(), [make_tool()[0]], middleware=[limit]))
 
     assert len(server.requests) == allowed
-    enough = allowed == 2 and name in ("react", "planner_executor", "self_ask")
+    enough = allowed == 2 and name in ("react", "planner_executor", "self_ask", "code_act")
     assert out["status"] == ("answered" if enough else "stopped")
 
 

@@ -154,6 +154,8 @@ def test_the_model_is_told_which_argument_to_mend(name, json_schema, server):
     server.script = [brain(args={})]
     if name in ("react", "reflection"):
         server.script.append(Reply(calls=[call("lookup", ZORN)]))
+    if name == "code_act":
+        server.script.append(Reply(calls=[call("run_python", {"code": "await lookup('Zorn')"})]))
     out = ask(build(name, server.model(), [lookup]))
 
     assert (runs, out["status"]) == (["Zorn"], "answered")
@@ -330,7 +332,8 @@ def test_a_refused_feature_falls_back_and_is_remembered(name, mode, wording, ser
             return refusal(wording)
         text = json.dumps(request["messages"])
         if "To call a tool" in text and "Observation:" not in text:
-            return f"<tool_call>{WRITTEN}</tool_call>"
+            code = json.dumps({"name": "run_python", "arguments": {"code": "await lookup('Zorn')"}})
+            return f"<tool_call>{code if name == 'code_act' else WRITTEN}</tool_call>"
         return brain()(request)
 
     server.brain = picky

@@ -8,10 +8,12 @@ from archetypes import registry
 from archetypes.errors import InputError
 from archetypes.kit import Role, Verdict
 from archetypes.models import ScriptedModel
-from tests.support.agents import ask, brain, build, every_reasoner, make_tool
+from tests.support.agents import ACTORS, REASONING, ask, brain, build, every_reasoner, make_tool
 from tests.support.scripts import said
 from tests.support.server import KEY, Server
 
+# CodeAct is coached with an example alone.
+with_second_tries = pytest.mark.parametrize("name", [n for n in REASONING if n != "code_act"])
 ROLES = {
     "reflex": set(),
     "react": {"actor"},
@@ -19,6 +21,7 @@ ROLES = {
     "self_ask": {"asker"},
     "reflection": {"actor", "verifier", "checker", "critic"},
     "deep_research": {"planner", "researcher", "writer", "critic"},
+    "code_act": {"actor"},
 }
 
 
@@ -99,7 +102,7 @@ def test_a_question_back_costs_one_call_and_the_next_turn_sees_it(name, server):
     lookup, runs = make_tool("write")
     agent = build(name, server.model(), [lookup], system_prompt="Ask before you act.")
     back = "Отменить заказ?"
-    server.script = [back if name in ("react", "reflection") else {"answer": back}]
+    server.script = [back if name in ACTORS else {"answer": back}]
     first = ask(agent, given=said("Cancel it."))
     assert (first["status"], first["messages"][-1].text) == ("answered", back)
     # The critic reads every reply of an agent that can write.
@@ -112,7 +115,7 @@ def test_a_question_back_costs_one_call_and_the_next_turn_sees_it(name, server):
         assert all(text in sent for text in ("Ask before you act.", "Cancel it.", back))
 
 
-@every_reasoner
+@with_second_tries
 @pytest.mark.parametrize("verdict", ["No.", "Нет", "Yes"])
 def test_a_small_model_is_asked_whether_its_first_tool_fits(name, verdict, server):
     lookup, runs = make_tool()
@@ -144,7 +147,7 @@ def test_a_stray_read_does_not_end_a_turn_in_which_it_could_search(effect, goes_
     assert (bool(runs), out["messages"][-1].text != "No.") == (goes_on, goes_on)
 
 
-@every_reasoner
+@with_second_tries
 def test_with_coaching_an_answer_after_only_empty_look_ups_is_unanswered(name, server):
     lookup, runs = make_tool(does=lambda topic: "No results.")
     out = ask(build(name, server.model(), [lookup], small_model=True))

@@ -160,8 +160,11 @@ def test_a_huge_result_is_cut_with_a_note(name, server):
     out = ask(build(name, server.model(), [lookup]))
 
     result = next(message.text for message in out["messages"] if message.type == "tool")
-    assert 20_000 < len(result) < 20_200
-    assert "first 20000 of 5000000 characters" in result
+    if name == "code_act":  # code would take the part for the whole
+        assert "too long" in result
+    else:
+        assert 20_000 < len(result) < 20_200
+        assert "first 20000 of 5000000 characters" in result
     assert len(server.sent) < 100_000
 
 

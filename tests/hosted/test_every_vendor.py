@@ -98,7 +98,7 @@ def test_a_typed_reply_is_in_no_stream_of_events(vendor):
     assert "planner" not in asyncio.run(roles())
 
 
-@every_reasoner
+@pytest.mark.parametrize("name", [n for n in REASONING if n != "code_act"])  # code gets only text
 def test_an_image_in_a_result_reaches_the_role_that_reads_it(name, vendor):
     image = {"type": "image", "base64": PIXEL, "mime_type": "image/png"}
     lookup, _ = make_tool(does=lambda topic: [{"type": "text", "text": FACT}, image])

@@ -8,7 +8,16 @@ from langchain_core.tools import tool
 from pydantic import BaseModel, Field
 
 from archetypes.errors import InputError
-from tests.support.agents import REASONING, ask, brain, build, every_reasoner, make_tool, thread
+from tests.support.agents import (
+    ACTORS,
+    REASONING,
+    ask,
+    brain,
+    build,
+    every_reasoner,
+    make_tool,
+    thread,
+)
 from tests.support.server import Raw, Reply, refusal
 from tests.support.vendors import Bedrock, ChatCompletions, Gemini, Mistral, Responses, on
 from tests.support.vendors.bedrock import as_stream
@@ -120,13 +129,13 @@ def test_a_content_filter_is_a_refusal(name, server):
 def test_a_providers_own_tool_is_used_or_build_says_why_not(name, vendor):
     search = {"type": "web_search"}
     model = ChatCompletions.model(vendor, "gpt-5")  # this tool alone moves it to the other API
-    if name not in ("react", "reflection"):
+    if name not in ACTORS:
         with pytest.raises(InputError, match="web_search"):
             build(name, model, [search])
         return
     vendor.script = ["Velm"]
     assert ask(build(name, model, [search]), "stream")["status"] == "answered"
-    assert [request["tools"] for request in vendor.requests] == [[search]]
+    assert [request["tools"][-1] for request in vendor.requests] == [search]
 
 
 @every_reasoner

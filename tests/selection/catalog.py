@@ -60,7 +60,8 @@ TOOLS = tools_from()
 def shown(request):
     """The tools in a request to the server, whether they are native or listed in the prompt."""
     native = [tool["function"]["name"] for tool in request.get("tools", ())]
-    return native or re.findall(r"^- (\w+)\(", request["messages"][0]["content"] or "", re.M)
+    listed = re.findall(r"^- (\w+)\(", request["messages"][0]["content"] or "", re.M)
+    return listed if native in ([], ["run_python"]) else native
 
 
 def is_selection(request):

@@ -65,7 +65,7 @@ def test_every_agent_finds_a_tool_that_was_missed(server, name, mode):
         if shown(request) and "lookup" not in shown(request):
             return searching(request)
         if request.get("tools") and FACT not in json.dumps(request):
-            return Reply(calls=[call("lookup", {"topic": "Zorn"})])
+            return working(request | {"messages": request["messages"][:1]})
         return working(request)
 
     server.brain = reply

@@ -150,6 +150,9 @@ def test_an_archetypes_graph_draws_and_its_run_steps_by_keyboard(new_page, name)
         assert graph.evaluate(FAULTS) == []
     assert_fits(page)
 
+    if name == "code_act":
+        expect(page.get_by_text("The published comparison has no run of this")).to_be_visible()
+        return
     stepper = page.locator(".stepper").first
     question = stepper.locator(".question").text_content()
     runs = map(json.loads, (RESULTS / "suite/results.jsonl").read_bytes().splitlines())
@@ -180,6 +183,8 @@ def test_the_chooser_works_by_keyboard(new_page):
     press(page, "Space")
     expect(outcome).to_contain_text("A plain model call will do")
     press(page, "ArrowDown", "Tab", "Space", "Tab", "ArrowUp", "Tab", "ArrowDown")
+    expect(outcome).to_contain_text("no score for code_act")
+    press(page, "ArrowDown")
     expect(outcome).to_contain_text("Try self_ask")
     press(page, "Shift+Tab", "Shift+Tab", "ArrowDown")
     expect(outcome).to_contain_text("approve_writes=True")
@@ -260,7 +265,7 @@ def test_six_traces_stand_beside_a_whole_report(new_page):
     page = new_page(viewport=PHONE)
     page.goto("six-ways/")
     assert_fits(page)
-    assert page.locator(".side-by-side header strong").all_text_contents() == ALL
+    assert page.locator(".side-by-side header strong").all_text_contents() == ALL[:-1]
     page.locator("iframe").scroll_into_view_if_needed()
     summary = json.loads((RESULTS / "suite/summary.json").read_bytes())
     expect(page.frame_locator("iframe").locator(".task")).to_have_count(summary["tasks"])

@@ -10,8 +10,9 @@ from archetypes.reflex import Rule
 from tests.support.players import FACT
 from tests.support.players import brain as brain
 
-ALL = ["reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research"]
+ALL = ["reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research", "code_act"]
 REASONING = ALL[1:]
+ACTORS = ["react", "reflection", "code_act"]  # they answer in words, not in a typed reply
 HYBRIDS = ["cascade", "route"]
 QUESTION = {"messages": [("user", "What is the capital of Zorn?")]}
 
@@ -47,7 +48,7 @@ def build(name, model, tools, /, *, rule_args=None, **options):
 
 
 def _hybrid(name, model, tools, options):
-    """A ReAct agent ends up with the turn, so that it acts as one of the six does."""
+    """A ReAct agent ends up with the turn, so that it acts as an archetype does."""
     shared = ("checkpointer", "store", "limits", "approve_writes")
     outer = {key: options.pop(key) for key in shared if key in options}
     no_rules, react = build("reflex", None, [], rules=[]), build("react", model, tools, **options)

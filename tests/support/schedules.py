@@ -22,7 +22,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
-from archetypes import react, reflex
+from archetypes import reflex, registry
 from archetypes.models import ScriptedModel
 from tests.support.agents import QUESTION, thread
 from tests.support.doomed import PRELOADED, die, saver_at
@@ -37,12 +37,16 @@ MOST_MESSAGES = 16
 class Stage:
     """What stays the same throughout a schedule."""
 
-    is_ours: bool
+    agent: str  # an archetype, or "create_agent"
     database: str
     folder: Path
     place: str
     is_async: bool
     durability: str | None
+
+    @property
+    def is_ours(self):
+        return self.agent != "create_agent"
 
 
 @dataclass(frozen=True)
@@ -92,15 +96,18 @@ def _agent(stage, message, saver):
             done = sum(each.type == "tool" for each in messages)
             if done and message.mishap == "the model fails":
                 raise ValueError("the model is down")
-            if done == len(values):
+            if done == (1 if stage.agent == "code_act" else len(values)):
                 return "Done."
             made = {"id": f"{name}{done}", "name": name, "args": {field: values[done]}}
+            if stage.agent == "code_act":
+                code = f"for each in {values!r}:\n try: await {name}(each)\n except Exception: pass"
+                made |= {"name": "run_python", "args": {"code": code}}
             return AIMessage("", tool_calls=[made])
 
         return ScriptedModel(replies=[reply] * 9)
 
     pay.metadata = {"effect": "irreversible"}
-    build = react.build if stage.is_ours else create_agent
+    build = registry.get(stage.agent).build if stage.is_ours else create_agent
     asks = {"middleware": [HumanInTheLoopMiddleware({"pay": True})]}
     asks = {"approve_writes": True} if stage.is_ours else asks
     payer = calls_in_turn("pay", "payee", PAYEES)
@@ -173,7 +180,7 @@ def _send(stage, message, twice=False):
     return next((reply for reply in replies if reply and "error" in reply), replies[0])
 
 
-def play(seed, database, folder, is_ours=True):
+def play(seed, database, folder, agent="react"):
     """What went wrong, and the schedule's story. Nothing has if the first is None."""
     dice = random.Random(seed)
     folder.mkdir(parents=True)
@@ -181,7 +188,7 @@ def play(seed, database, folder, is_ours=True):
     with saver_at(database):  # which makes the tables
         pass
     place, is_async = PLACES[seed % len(PLACES)], dice.random() < 0.5
-    stage = Stage(is_ours, database, folder, place, is_async, dice.choice([None, "sync"]))
+    stage = Stage(agent, database, folder, place, is_async, dice.choice([None, "sync"]))
     verdicts = {payee: dice.choice(["approve"] * 3 + ["reject"]) for payee in PAYEES}
     story, allowed, doubted, sent = [stage], set(), set(), []
     message, reply = None, _send(stage, Message(QUESTION))

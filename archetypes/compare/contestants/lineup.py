@@ -14,8 +14,8 @@ from archetypes.errors import InputError
 
 
 def choose(settings: Settings, model: ModelChoice) -> dict[str, Contestant]:
-    """The contestants by label. With none named, they are every archetype and baseline."""
-    choices = [*registry.names(), *BASELINES]
+    """The contestants by label. With none named, they are all that are installed."""
+    choices = [*registry.names(installed=True), *BASELINES]
     chosen: dict[str, Contestant] = {}
     build = partial(_contestant, model=model)
     given = settings.agents or [Entry(archetype=name) for name in choices]

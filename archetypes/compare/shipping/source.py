@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pprint import pformat
 from typing import Any, NamedTuple
 
+from archetypes import registry
 from archetypes.compare.common.redaction import without_folders
 from archetypes.compare.common.wording import count
 from archetypes.compare.contestants.recipes import Recipe
@@ -16,7 +17,6 @@ from archetypes.kit import Limits
 from archetypes.secrets import HIDDEN
 
 _WIDTH = 88
-_BUNDLED = ("reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research")
 _REST = "**"  # among a call's named arguments: a mapping that overrides them
 _PARAMETERS = ("system_prompt", "middleware", "checkpointer", "by")
 _HELPERS = "archetypes.compare.shipped"
@@ -148,7 +148,7 @@ class _Writer:
         return f"{router}.load({self._use('pathlib', 'Path')}(__file__).with_name({_text(file)}))"
 
     def _builder(self, archetype: str) -> str:
-        if archetype in _BUNDLED:
+        if registry.get(archetype).builder == f"archetypes.{archetype}:build":
             return f"{self._use('archetypes', archetype)}.build"
         return f"{self._use('archetypes', 'registry')}.get({_text(archetype)}).build"
 

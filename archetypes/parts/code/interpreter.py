@@ -1,5 +1,6 @@
 """Runs a turn's code a round of calls at a time, and replays it after a pause or a crash."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from contextlib import closing
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 from langchain_core.messages import ToolCall
 
@@ -19,7 +21,7 @@ from archetypes.parts.code.reuse import WITHHELD, Reuse
 if TYPE_CHECKING:
     from archetypes.parts.code.sandbox import Sandbox
 
-_SAME_FAILURES = 20
+_SAME_CODE, _SAME_FAILURES = 5, 20
 _STUCK = Ended(
     error=f"Stopped: the same calls failed {_SAME_FAILURES} times in a row.", is_fatal=True
 )
@@ -73,9 +75,13 @@ class Interpreter:
         self._sleep()
         cell.is_running, cell.is_lost = False, calls.is_fatal
         cell.went_wrong |= bool(calls.error)
-        run.answer(call, output_of(cells, calls, self._steps), failed=bool(calls.error))
+        run.answer(call, output := output_of(cells, calls, self._steps), failed=bool(calls.error))
+        cell.output = crc32(output.encode())
         if cell.is_lost:
             self.close()
+        last = [(each.code, each.output) for each in cells[-_SAME_CODE:]]
+        if last.count(last[0]) == _SAME_CODE:
+            raise Stop(f"the model ran the same code {_SAME_CODE} times, with the same result")
         return True
 
     def _catch_up(self, cells: Sequence[Cell], run: Run) -> None:
@@ -146,10 +152,11 @@ class Interpreter:
     def _result(self, call_id: str) -> Any:
         if not (step := self._steps.get(call_id)):
             return RuntimeError(_NOT_RUN)
-        if not step["ok"]:
-            return RuntimeError(step["result"])
         text = step["result"] or ""
-        return RuntimeError(_TOO_LONG) if is_cut(text) else as_data(text)
+        if not step["ok"] or is_cut(text):
+            return RuntimeError(_TOO_LONG if step["ok"] else text)
+        # JSON may hold half of a surrogate pair, and the sandbox's strings cannot.
+        return json.loads(to_json(as_data(text)).encode(errors="replace"))
 
     def _sleep(self) -> None:
         """Only now, so that a replay takes no time."""

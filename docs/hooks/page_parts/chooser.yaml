@@ -21,6 +21,7 @@ questions:
     text: Could you list the calls before you see any result?
     answers:
       - {text: "Yes", hint: "The same work for many records, or parts that the request names", to: planner_executor}
+      - {text: "No, but a program could", hint: "Paging, filtering, joining and sums over many records", to: code_act}
       - {text: "No: each lookup needs the last one", hint: "The ship, its captain, the captain's town", to: self_ask}
       - {text: "No: it has to explore", hint: Each result changes what to try, to: react}
 
@@ -75,6 +76,22 @@ outcomes:
 
       agent = build("openai:gpt-4o-mini", [calculator])
       out = agent.invoke({"messages": ["Add 19% to each of 120, 85 and 310."]})
+      print(out["messages"][-1].text)
+  code_act:
+    family: batches
+    read:
+      What it saved on a batch of invoices: archetypes/code_act.md#cost-and-score
+    code: |
+      from archetypes.code_act import build  # needs the extra `code`
+
+
+      def list_orders(page: int) -> list[dict]:
+          """A page of orders, from 1. It is empty after the last."""
+          return [{"id": n, "total": 7 * n} for n in range(1, 101)][page * 25 - 25 : page * 25]
+
+
+      agent = build("openai:gpt-4o-mini", [list_orders])
+      out = agent.invoke({"messages": ["What do the orders over 500 come to?"]})
       print(out["messages"][-1].text)
   self_ask:
     family: multi_hop

@@ -1,4 +1,4 @@
-"""Recorded runs on a page: one to step through, and six side by side."""
+"""Recorded runs on a page: one to step through, and several side by side."""
 
 from collections.abc import Iterator
 from itertools import groupby

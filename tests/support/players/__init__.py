@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 
 from archetypes._engine.model.protocols import TEXT_FORMAT
 from archetypes._types.shapes import ask_for
+from tests.support.players.code_act import as_code, offers_code
 from tests.support.server import Reply, call
 
 FACT = "The capital of Zorn is Velm."
@@ -61,18 +62,20 @@ def reply_type(request):
 
 
 def brain(tool_name="lookup", args=None, answer="Velm"):
-    action = {"tool": tool_name, "args": {"topic": "Zorn"} if args is None else args}
+    wanted = {"tool": tool_name, "args": {"topic": "Zorn"} if args is None else args}
 
     def reply(request):
-        scene, sent = Scene(request["messages"], action, answer), json.dumps(request)
+        sent = json.dumps(request)
+        action = as_code(wanted) if offers_code(request) else wanted
+        scene = Scene(request["messages"], action, answer)
         if kind := reply_type(request):
             return dict(_plays())[kind](scene)
         if "follows this schema" in sent:
             return json.dumps({"city": answer})
         if request.get("tools") and not scene.acted:
-            return Reply(calls=[call(tool_name, action["args"])])
+            return Reply(calls=[call(action["tool"], action["args"])])
         if TEXT_FORMAT in str(scene.messages[0]["content"]):
-            move = f"Action: {tool_name} {json.dumps(action['args'])}"
+            move = f"Action: {action['tool']} {json.dumps(action['args'])}"
             return f"Answer: {answer}" if scene.acted else move
         return answer
 
