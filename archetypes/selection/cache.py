@@ -5,13 +5,15 @@ import json
 import os
 import sqlite3
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
 FORMAT = 1
+_TABLE = "CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB NOT NULL)"
 
 
 def key_for(*parts: object) -> str:
@@ -19,42 +21,22 @@ def key_for(*parts: object) -> str:
 
 
 def load(keys: Iterable[str]) -> dict[str, bytes]:
-    found = {}
-    with _database() as database:
-        for key in keys:
-            if row := database.execute("SELECT value FROM kept WHERE key = ?", [key]).fetchone():
-                found[key] = row[0]
-    return found
+    return dict(_for_each("SELECT key, value FROM kept WHERE key = ?", zip(keys)))
 
 
 def save(values: Mapping[str, bytes]) -> None:
-    with _database() as database:
-        database.executemany("REPLACE INTO kept VALUES (?, ?)", values.items())
+    _for_each("REPLACE INTO kept VALUES (?, ?)", values.items())
 
 
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
+def _for_each(statement: str, rows: Iterable[Any]) -> list[Any]:
     """A cache that cannot be used costs time, but is no reason to stop an agent."""
     folder = Path(os.environ.get("ARCHETYPES_CACHE") or user_cache_path("agent-archetypes"))
     path = folder.expanduser() / f"selection-{FORMAT}.sqlite"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        database = _open(path)
+        with closing(sqlite3.connect(path, timeout=30)) as database, database:
+            database.execute(_TABLE)
+            return [found for row in rows for found in database.execute(statement, row)]
     except (OSError, sqlite3.Error) as error:
-        _warn(path, error)
-        database = _open(":memory:")
-    try:
-        with closing(database), database:
-            yield database
-    except sqlite3.Error as error:
-        _warn(path, error)
-
-
-def _open(path: Path | str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=30)
-    database.execute("CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
-    return database
-
-
-def _warn(path: Path, error: Exception) -> None:
-    warnings.warn(f"tool selection cannot use its cache, {path}: {error}", stacklevel=1)
+        warnings.warn(f"tool selection cannot use its cache, {path}: {error}", stacklevel=1)
+        return []

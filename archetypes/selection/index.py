@@ -31,9 +31,6 @@ class Index:
     def part(self, names: Sequence[str]) -> "Index":
         return Index(names, self.vectors(names))
 
-    def centre(self, names: Iterable[str]) -> Vectors:
-        return unit(self.vectors(names).mean(axis=0))
-
     def clusters(self) -> list[list[str]]:
         """About √n lists of names by k-means, each with its most typical member first."""
         vectors, count = self.vectors(self._names), round(math.sqrt(len(self._names)))

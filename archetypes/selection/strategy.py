@@ -131,7 +131,7 @@ class Strategy:
         from archetypes.selection.index import Index, as_words
         from archetypes.selection.vectors import unit
 
-        vectors = unit([tools.centre(group.tools) for group in groups.values()])
+        vectors = unit([tools.vectors(group.tools).mean(axis=0) for group in groups.values()])
         if self.groups is not None:
             texts = [f"{as_words(name)}: {group.description}" for name, group in groups.items()]
             vectors = unit(vectors + self.embedder.documents(texts))
