@@ -2,18 +2,11 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
-from archetypes.compare.common.tasks import (
-    SHORT_ANSWER_PROMPT,
-    Outcome,
-    Score,
-    Spec,
-    Task,
-)
+from archetypes.compare.common.tasks import SHORT_ANSWER_PROMPT, Outcome, Score, Spec, Task
 from archetypes.compare.scoring import actions, citations, function, numeric, state, text
 from archetypes.compare.scoring.agreement import agreement
 from archetypes.compare.scoring.judge import judge as ask_judge
@@ -25,7 +18,6 @@ from archetypes.errors import InputError
 from archetypes.loading import load_object
 
 ScorerChoice = str | Callable[..., Any] | None
-_Scorer = Callable[[Spec, Outcome], Score]
 
 _NUMBER_PROMPT = (
     "Work it out if you need to. End with a line `Answer: N`, where N is one number in digits, "
@@ -35,7 +27,7 @@ _CITING_PROMPT = "Answer from the sources. After each fact, put its source's id 
 
 
 class _Kind(NamedTuple):
-    score: _Scorer
+    score: Callable[..., Score]
     needs: str | None = "answers"
     prompt: str = ""
     # What a run did stays done, however the run ended.
@@ -53,7 +45,7 @@ _FOR_USERS = {
     "must_say": _Kind(text.must_say, "must_say", reads_answer=False),
     "citations": _Kind(citations.citations, None, _CITING_PROMPT),
     "tools": _Kind(actions.tools, "tools", reads_answer=False),
-    "judge": _Kind(partial(ask_judge, None), None),
+    "judge": _Kind(ask_judge, None),
 }
 _KINDS = _FOR_USERS | {
     "hotpotqa": _Kind(text.hotpot, prompt=SHORT_ANSWER_PROMPT),
@@ -61,12 +53,12 @@ _KINDS = _FOR_USERS | {
     "gsm8k": _Kind(numeric.gsm8k, prompt=_NUMBER_PROMPT),
     "bfcl": _Kind(actions.bfcl, "calls", reads_answer=False),
     "agreement": _Kind(agreement, None, reads_answer=False),
-    "side_by_side": _Kind(partial(side_by_side, None), None, reads_answer=False),
+    "side_by_side": _Kind(side_by_side, None, reads_answer=False),
     "suite_answer": _Kind(score_answer),
     "suite_report": _Kind(score_report),
     "suite_ledger": _Kind(score_ledger, reads_answer=False),
 }
-_JUDGES = {"judge": ask_judge, "side_by_side": side_by_side}
+_JUDGES = {"judge", "side_by_side"}  # these are given the model too
 # A task that has one of these columns must meet it, whatever else scores it.
 _ALWAYS = ("expected_calls", "must_say")
 _WITH_EXACT_MATCH = {"exact", "f1", "hotpotqa", "musique", "gsm8k", "suite_answer"}
@@ -165,7 +157,7 @@ def names_in(spec: Spec) -> list[str]:
 
 
 def needs_judge(spec: Spec) -> bool:
-    return bool(_JUDGES.keys() & names_in(spec))
+    return not _JUDGES.isdisjoint(names_in(spec))
 
 
 def is_rescorable(spec: Spec) -> bool:
@@ -217,5 +209,5 @@ def _score_by(name: str, spec: Spec, judge: BaseChatModel | None, outcome: Outco
     if _KINDS[name].reads_answer and outcome.status != "answered":
         zero = 0.0 if name in _WITH_EXACT_MATCH else None
         return Score(0.0, f"the run ended {outcome.status}", zero, zero)
-    score = partial(_JUDGES[name], judge) if name in _JUDGES else _KINDS[name].score
-    return score(spec, outcome)
+    score = _KINDS[name].score
+    return score(judge, spec, outcome) if name in _JUDGES else score(spec, outcome)

@@ -1,7 +1,6 @@
 """Whether a run made the writes that the log has. That is agreement: the log may be wrong."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from archetypes._types.json_text import to_json
 from archetypes.compare.common.results import Agreement
 from archetypes.compare.common.states import changes_between
 from archetypes.compare.common.tasks import Outcome, Score, Spec
-from archetypes.compare.scoring.differences import place, shown
+from archetypes.compare.scoring.differences import beyond, place, shown
 
 # A call, as `tool` and `args`.
 Made = dict[str, Any]
@@ -27,11 +26,7 @@ def key_of(call: Mapping[str, Any]) -> str:
 
 
 def _without(calls: Sequence[Made], others: Sequence[Made]) -> list[Made]:
-    left, rest = Counter(map(key_of, others)), []
-    for call in calls:
-        left[key_of(call)] -= 1
-        rest += [call] if left[key_of(call)] < 0 else []
-    return rest
+    return list(beyond(calls, others, key_of).values())
 
 
 def compared(spec: Spec, outcome: Outcome) -> Agreement:

@@ -5,7 +5,7 @@ It also knows the state that the run began with, to tell what was done from what
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -65,13 +65,13 @@ def _in_place(one: list[Any], other: list[Any]) -> bool:
 def _by_value(
     start: list[Any], right: list[Any], end: list[Any], path: _Path
 ) -> Iterator[Difference]:
-    extra, missing = _beyond(end, right), _beyond(right, end)
+    extra, missing = beyond(end, right), beyond(right, end)
     came_from, comes_from = paired(start, end), paired(start, right)
     for e, r in _same_records(extra, missing, came_from, comes_from):
         was = start[came_from[e]] if e in came_from else ABSENT
         yield from differences(was, missing.pop(r), extra.pop(e), (*path, e))
     one_extra, one_missing = (next(iter(items.values()), None) for items in (extra, missing))
-    added, removed = _beyond(end, [*right, *_beyond(start, right).values()]), _beyond(start, end)
+    added, removed = beyond(end, [*right, *beyond(start, right).values()]), beyond(start, end)
     for e, item in extra.items():
         where, text = place((*path, e)), shown(item, one_missing)
         if e not in added:
@@ -91,11 +91,13 @@ def _by_value(
             yield Difference(path, f"{place(path)} lacks {text}", is_gone)
 
 
-def _beyond(items: list[Any], others: list[Any]) -> dict[int, Any]:
+def beyond(
+    items: Iterable[Any], others: Iterable[Any], key_of: Callable[[Any], str] = value_key
+) -> dict[int, Any]:
     """By position, the items that are left when each of the others has taken an equal one."""
-    takers, left = Counter(map(value_key, others)), {}
+    takers, left = Counter(map(key_of, others)), {}
     for position, item in enumerate(items):
-        takers[key := value_key(item)] -= 1
+        takers[key := key_of(item)] -= 1
         if takers[key] < 0:
             left[position] = item
     return left

@@ -1,7 +1,6 @@
 """Score a name or a number. A short sentence counts; a list of candidates or a dump does not."""
 
 import re
-from functools import partial
 from itertools import pairwise
 
 from archetypes.compare.common.tasks import Outcome, Score, Spec
@@ -15,11 +14,11 @@ _SMALLEST_ANSWER = 100
 
 def score_answer(spec: Spec, outcome: Outcome) -> Score:
     plain, question, [expected] = exact(spec, outcome), spec["question"], spec["answers"]
-    candidates = partial(_names, set(spec["names"])) if "names" in spec else _numbers
     answer = re.sub(r"\[d\d+\]", " ", outcome.answer)
     wanted = expected.casefold()
-    rivals = candidates(answer) - {wanted} - set(plain_tokens(question))
-    if wanted not in candidates(answer) or ("not", wanted) in pairwise(plain_tokens(answer)):
+    offered = {*spec["names"]} & {*plain_tokens(answer)} if "names" in spec else _numbers(answer)
+    rivals = offered - {wanted} - set(plain_tokens(question))
+    if wanted not in offered or ("not", wanted) in pairwise(plain_tokens(answer)):
         fault = "wrong answer"
     elif rivals:
         fault = "offers other answers too"
@@ -28,10 +27,6 @@ def score_answer(spec: Spec, outcome: Outcome) -> Score:
     else:
         return Score(1.0, "right answer", plain.exact_match, plain.f1)
     return Score(0.0, fault, plain.exact_match, plain.f1)
-
-
-def _names(names: set[str], answer: str) -> set[str]:
-    return names.intersection(plain_tokens(answer))
 
 
 def _numbers(answer: str) -> set[str]:
