@@ -127,6 +127,10 @@ class _TextLoader(_FastLoader):
                 key.tag = f"{_YAML_TAG}str"
         return super().construct_mapping(node, deep)
 
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        text = self.construct_scalar(node)
+        return Unquoted(text) if not node.style and _LITERAL.fullmatch(text) else text
+
 
 def _resolve(loader: Any, kind: str, pattern: str) -> None:
     loader.add_implicit_resolver(_YAML_TAG + kind, re.compile(rf"(?:{pattern})\Z"), None)
@@ -136,13 +140,7 @@ class _TypedLoader(_TextLoader):
     """Also true, false and plain decimal numbers."""
 
 
-class _MarkingLoader(_TextLoader):
-    def construct_text(self, node: yaml.ScalarNode) -> str:
-        text = self.construct_scalar(node)
-        return Unquoted(text) if not node.style and _LITERAL.fullmatch(text) else text
-
-
-_MarkingLoader.add_constructor(f"{_YAML_TAG}str", _MarkingLoader.construct_text)
+_TextLoader.add_constructor(f"{_YAML_TAG}str", _TextLoader.construct_text)
 _resolve(_TextLoader, "null", "|~|null|Null|NULL")
 _resolve(_TextLoader, "merge", "<<")
 _resolve(_TypedLoader, "bool", "true|True|TRUE|false|False|FALSE")
@@ -150,19 +148,12 @@ _resolve(_TypedLoader, "int", "-?(?:0|[1-9][0-9]{0,17})")
 _resolve(_TypedLoader, "float", r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 
 
-def read_yaml(
-    path: str | PathLike[str],
-    *,
-    typed: bool = False,
-    marked: bool = False,
-    max_bytes: int = MAX_YAML_BYTES,
-) -> Any:
-    """The file's document, or a list if it holds several. `marked` gives `Unquoted` values."""
-    loader = _TypedLoader if typed else _MarkingLoader if marked else _TextLoader
-    text = as_text(read_bytes(path, max_bytes), path)
+def read_yaml(path: str | PathLike[str], *, typed: bool = False) -> Any:
+    """The file's document, or a list if it holds several."""
+    text = as_text(read_bytes(path, MAX_YAML_BYTES), path)
     try:
         _check_yaml_size(text, path)
-        loaded = yaml.load_all(text, loader)
+        loaded = yaml.load_all(text, _TypedLoader if typed else _TextLoader)
         documents = [document for document in loaded if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

@@ -185,7 +185,7 @@ def test_rules_from_yaml(tmp_path, encoding):
         ("- hello", "rule 1"),
         ("- {when: x, tol: add}", "rule 1: `tol`"),
         ("- {tool: add}", "rule 1: `when`"),
-        pytest.param("#" * 1_000_001, "limit", id="too large"),
+        pytest.param("#" * 5_000_001, "limit", id="too large"),
     ],
 )
 def test_a_wrong_rules_file_gets_one_line(tmp_path, text, problem):

@@ -32,9 +32,7 @@ def read(source: Any) -> dict[str, Any] | None:
     if not isinstance(source, str | os.PathLike):
         return None
     path = Path(source).expanduser()
-    if path.suffix.lower() not in (".yaml", ".yml") or not _holds_settings(
-        text := read_yaml(path, marked=True)
-    ):
+    if path.suffix.lower() not in (".yaml", ".yml") or not _holds_settings(text := read_yaml(path)):
         return None
     values = {key.strip().lower().replace("-", "_"): v for key, v in _typed(path).items()}
     check_format({"format": values.pop("format", None)}, path, FORMAT)

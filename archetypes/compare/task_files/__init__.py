@@ -41,7 +41,7 @@ def read_tasks(
     if _TABLES.search(path.name):
         return _from_table(partial(tables.read_table, path), path, scorer, allowed)
     if path.suffix.lower() in (".yaml", ".yml"):
-        rows = _numbered(data_files.read_yaml(path, marked=True), path)
+        rows = _numbered(data_files.read_yaml(path), path)
     else:
         content = data_files.read_bytes(path)
         if path.suffix.lower() not in _JSON and not re.match(rb"[\s\0\x80-\xff]*[\[{]", content):

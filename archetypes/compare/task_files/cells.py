@@ -20,6 +20,7 @@ from archetypes.files.workbooks import Unreadable, scalar_text
 MAX_TEXT_CHARS = 131_072
 _CALL_FORM = '[{"tool": "NAME", "args": {…}}], or [] for none'
 _HISTORY_FORM = '[{"role": "user", "content": "…"}, …], or rename the column'
+_LIST_OF_TEXTS = re.compile(r"""\[\s*(?:["'].*["']\s*)?\]""", re.DOTALL)
 _CALL_KEYS = {"tool": "tool", "name": "tool", "args": "args", "arguments": "args", "kwargs": "args"}
 
 Row = Mapping[str, Any]
@@ -55,8 +56,9 @@ def items(row: Row, column: str, separators: list[str]) -> list[str]:
         written = _scalar(value, name)
         separator = next((each for each in separators if re.search(each, written)), None)
         value = re.split(separator, written) if separator else [written]
-        if separators and (listed := _list_in(written)) is not None:
-            value = listed
+        if separators and _LIST_OF_TEXTS.fullmatch(written):
+            with suppress(InputError):  # it only looks like one
+                value = _structure(written, name, "a list")
     return [item for each in value if (item := _scalar(each, name))]
 
 
@@ -131,17 +133,8 @@ def _structure(written: str, column: str, form: str) -> Any:
     return value
 
 
-def _list_in(written: str) -> list[Any] | None:
-    """A list as JSON or pandas writes one into a cell."""
-    if re.fullmatch(r"""\[\s*(?:["'].*["']\s*)?\]""", written, re.DOTALL):
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
-            return list(ast.literal_eval(written))
-    return None
-
-
 def json_value(value: Any) -> Any:
     if not isinstance(value, str | Unreadable):
-        data_files.check_depth(value, "`end_state`")
         return plain(value)
     written = _scalar(value, "end_state")
     if not written.startswith(("{", "[")):

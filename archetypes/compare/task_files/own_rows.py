@@ -1,9 +1,10 @@
 """Make a task from one row: what each column means."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,7 +82,7 @@ class OwnTasks:
             question=question,
             family=text(row, "family") or "all",
             expected=tuple(spec["answers"]),
-            open_world=_no_tools,
+            open_world=partial(nullcontext, World(tools=())),
             scorer=scoring.scorer_for(spec, own=own),
             system_prompt=text(row, "system_prompt") or prompt or scoring.prompt_for(spec),
             scoring=spec,
@@ -184,8 +185,3 @@ def _usual_scorer(spec: Spec, is_conversation: bool) -> str:
         return f"{name}+end_state" if "end_state" in spec else name
     by_column = {"end_state": "end_state", "sources": "citations", "tools": "tools"}
     return next((name for column, name in by_column.items() if column in spec), "none")
-
-
-@contextmanager
-def _no_tools() -> Iterator[World]:
-    yield World(tools=())

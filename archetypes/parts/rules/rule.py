@@ -11,8 +11,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from archetypes.files.data_files import read_yaml
 from archetypes.kit import InputError
 
-MAX_FILE_BYTES = 1_000_000
-
 
 @dataclass(frozen=True)
 class Rule:
@@ -48,7 +46,7 @@ def load_rules(path: str | PathLike[str]) -> list[Rule]:
     """Reads a YAML list of rules, which may stand under the key `rules`."""
     # Every value is read as text: `no` and `007` are keywords here, not False and 7.
     # An argument takes its type from the tool when the rule fires.
-    data = read_yaml(path, max_bytes=MAX_FILE_BYTES)
+    data = read_yaml(path)
     entries = _lower_keys(data).get("rules") if isinstance(data, dict) else data
     if not isinstance(entries, list):
         raise InputError(

@@ -158,6 +158,11 @@ def test_a_workbooks_cells_are_read_as_typed(read):
     assert [task[3] for task in tasks[:3]] == ["merged", "merged", "all"]
 
 
+def test_a_list_in_a_cell_is_read_as_json_reads_it():
+    row = {"question": "a", "aliases": r'["N\/A", "\u0434\u0430 \ud83d\udc4d"]'}
+    assert tasks_from_rows([row])[0].expected == ("N/A", "да 👍")
+
+
 def test_rows_from_python_may_hold_what_pandas_gives():
     rows = [{"id": 1.0, "question": "a", "answer": float("nan"), "aliases": "['x, y', 'z']"}, "b"]
     assert [(t.id, t.expected) for t in tasks_from_rows(rows)] == [("1", ("x, y", "z")), ("2", ())]
