@@ -87,10 +87,10 @@ _BUNDLED = (
     Entry(
         "planner_executor",
         "archetypes.planner_executor:build",
-        summary="Writes one plan, and code runs it: in parallel, and for every record of a list.",
-        strengths=("a batch for two model calls", "a plan that a person can review"),
-        weaknesses=("an unexpected result forces a new plan",),
-        best_for=("the same work for many records", "calls that can be listed at the start"),
+        summary="A large model plans once, and a small one judges each item.",
+        strengths=("most tokens go to a cheap model", "a plan that a person can review"),
+        weaknesses=("an unexpected result forces a new plan", "a model call for each judgement"),
+        best_for=("a judgement on each of many items", "calls that can be listed at the start"),
     ),
     Entry(
         "self_ask",

@@ -20,7 +20,7 @@ questions:
   order:
     text: Could you list the calls before you see any result?
     answers:
-      - {text: "Yes", hint: "The same work for many records, or parts that the request names", to: planner_executor}
+      - {text: "Yes", hint: "A judgement on each of many items, or parts that the request names", to: planner_executor}
       - {text: "No, but a program could", hint: "Paging, filtering, joining and sums over many records", to: code_act}
       - {text: "No: each lookup needs the last one", hint: "The ship, its captain, the captain's town", to: self_ask}
       - {text: "No: it has to explore", hint: Each result changes what to try, to: react}
@@ -69,13 +69,23 @@ outcomes:
   planner_executor:
     family: many_steps
     read:
-      Batches fail on a small model: archetypes/planner_executor.md#how-it-fails
+      What it saved on an inbox: archetypes/planner_executor.md#cost-and-score
     code: |
       from archetypes.planner_executor import build
-      from shared_tools.calculator import calculator
 
-      agent = build("openai:gpt-4o-mini", [calculator])
-      out = agent.invoke({"messages": ["Add 19% to each of 120, 85 and 310."]})
+
+      def list_reviews() -> list[dict]:
+          """List the new reviews, each with its id and text."""
+          return [{"id": 1, "text": "Lovely soup."}, {"id": 2, "text": "Cold, and an hour late."}]
+
+
+      def flag(id: int) -> str:
+          """Flag a review for the manager."""
+          return "Flagged."
+
+
+      agent = build("openai:gpt-4o", [list_reviews, flag], executor_model="openai:gpt-4o-mini")
+      out = agent.invoke({"messages": ["Flag each review that is a complaint."]})
       print(out["messages"][-1].text)
   code_act:
     family: batches
