@@ -122,8 +122,8 @@ def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
     for code in re.findall(r"<pre>(.*?)</pre>", page, re.S):
         exec(html.unescape(re.sub(r"<[^>]*>", "", code)), {})  # each alone, as it is copied
         printed.append(capsys.readouterr().out)
-    assert len(printed) == 8 and all(each.strip() for each in printed)
-    assert printed[2] == "42\n" and "'name': 'pay'" in printed[6]
+    assert len(printed) == 9 and all(each.strip() for each in printed)
+    assert printed[2] == "42\n" and "'name': 'pay'" in printed[7]
 
 
 @pytest.mark.parametrize(
