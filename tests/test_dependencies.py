@@ -32,6 +32,7 @@ SHARING = {
 # The files that may import an extra. Any other gets the base install alone.
 MAY_USE = {
     "compare": ("archetypes/compare/", "archetypes/files/workbooks.py"),
+    "code": ("archetypes/parts/code/sandbox.py",),
     "local": ("archetypes/models/",),
     "documents": ("shared_tools/_formats/",),
     "web": ("shared_tools/_formats/html.py",),
