@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,7 +81,7 @@ class OwnTasks:
             question=question,
             family=text(row, "family") or "all",
             expected=tuple(spec["answers"]),
-            open_world=partial(nullcontext, World(tools=())),
+            open_world=lambda: nullcontext(World(tools=())),
             scorer=scoring.scorer_for(spec, own=own),
             system_prompt=text(row, "system_prompt") or prompt or scoring.prompt_for(spec),
             scoring=spec,
