@@ -168,7 +168,8 @@ def tasks_to_prove(race: Race, belief: Belief, choice: int) -> np.ndarray:
     pace = _pace(allowed + belief.scores[choice] - belief.scores, variance)
     paired = met + np.ceil(lacking[np.arange(len(met)), met.clip(1) - 1] / pace)
     # A choice that is nearly always right can do without its rivals' runs.
-    own = np.nan_to_num(race.scores[choice, :done])
+    # Its estimate counts as two more tasks, or one right answer would promise that.
+    own = np.append(np.nan_to_num(race.scores[choice, :done]), [belief.scores[choice]] * 2)
     alone = done + np.ceil(lacking[:, -1] / _pace(allowed + own.mean() - 1, own.var()))
     is_spared = (alone - paired) * bills[choice] < (paired - race.done) * bills
     is_spared &= (alone <= race.tasks) & (np.arange(len(met)) != race.current)
