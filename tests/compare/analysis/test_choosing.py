@@ -82,6 +82,17 @@ def test_the_intervals_hold_together_when_each_stops_at_its_peak():
     assert missed <= 10 and (high - low).min() < 0.5
 
 
+def test_a_small_budget_still_shows_that_a_poor_current_one_is_worth_leaving():
+    grid = replay.invented([0.3, *[0.8] * 8], [5, *[1] * 8], tasks=200, alike=0.5, seed=0)
+    settings = {"contestants": {name: {} for name in grid}, "repeats": 1, "current": "agent=0"}
+    table = Table(
+        [[str(n)] for n in range(200)], settings | {"budget": {"size": 600, "unit": "USD"}}
+    )
+    list(replay.rounds(grid, table))
+    found = replay.advice(table)
+    assert found["headline"].startswith("Best guess: ") and found["saving"] == pytest.approx(4000)
+
+
 def test_a_stray_run_far_ahead_is_not_caught_up_with_but_a_gap_is():
     table = Table([[str(n)] for n in range(50)], {"contestants": {"a": {}, "b": {}}, "repeats": 1})
     for name, task in [("a", 0), ("a", 2), ("b", 0), ("b", 40)]:

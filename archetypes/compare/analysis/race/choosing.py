@@ -99,6 +99,8 @@ def next_runs(race: Race, budget: float = np.inf) -> np.ndarray:
     # A task may cost more than its estimate, so a round takes half of what is left at most.
     affordable = np.floor(budget / 2 / _positive(belief.bills)).clip(0)
     steps = np.minimum(steps, affordable).astype(int)
+    if (catching_up := _to_meet_current(race, belief, guess.contestant, steps)).any():
+        return catching_up
     more = _most_telling(race, belief, guess, steps)
     if not more.size:
         proving = np.minimum(steps, _worth_proving(race, belief, guess.contestant))
@@ -226,6 +228,16 @@ def _leads_allowed(race: Race, choice: int) -> np.ndarray:
         costs, usual = pair[:, np.isfinite(pair).all(axis=0)].tolist()
         allowed[race.current] *= is_cheaper(costs, usual, len(allowed))
     return allowed
+
+
+def _to_meet_current(race: Race, belief: Belief, guess: int, steps: np.ndarray) -> np.ndarray:
+    """No switch is advised until the two have met, so that gets up to a third of the spending."""
+    more, current = np.zeros_like(steps), race.current
+    if current is None or 3 * race.done[current] * belief.bills[current] > race.done @ belief.bills:
+        return more
+    if race.done[current] < race.done[guess] and unproven(race, guess)[current]:
+        more[current] = min(steps[current], race.done[guess] - race.done[current])
+    return more
 
 
 def _worth_proving(race: Race, belief: Belief, choice: int) -> np.ndarray:
