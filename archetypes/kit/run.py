@@ -293,6 +293,7 @@ class Run:
                 leave the thread once they have run, and stay in the trace.
         """
         turn = self._turn
+        open_calls.close(turn)  # middleware may have answered them
         value, receipt = typed_answers.read(turn, reply)
         if reply.tool_calls:
             turn.say(without_words(reply) if quietly else reply)

@@ -14,12 +14,14 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
     wrap_model_call,
 )
+from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
+from pydantic import BaseModel
 
 from archetypes import Limits, code_act
 from archetypes.errors import InputError
@@ -142,6 +144,21 @@ def test_a_person_may_review_the_code_itself():
 
     assert agent.invoke(decide("approve"), thread())["status"] == "answered"
     assert runs == ["b"]
+
+
+def test_a_typed_answer_may_follow_code_that_was_rejected():
+    class City(BaseModel):
+        name: str
+
+    typed = AIMessage("", tool_calls=[{"name": "City", "args": {"name": "Velm"}, "id": "t"}])
+    agent = code_act.build(
+        ScriptedModel(replies=[python("1"), typed]),
+        middleware=[HumanInTheLoopMiddleware({"run_python": True})],
+        response_format=ToolStrategy(City),
+        checkpointer=InMemorySaver(),
+    )
+    ask(agent, config=thread())
+    assert "Velm" in agent.invoke(decide("reject"), thread())["messages"][-1].text
 
 
 def test_another_agent_object_resumes_with_the_same_clock_and_random_numbers():
