@@ -3,6 +3,9 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from types import ModuleType
 
@@ -62,6 +65,23 @@ def test_a_comparison_prints_each_result_and_writes_its_three_files(capsys):
     assert summary()["agents"]["direct"].items() >= figures.items()
     assert "Столица Лимонии?" in Path("out/report.html").read_text(encoding="utf-8")
     assert "цедра." in capsys.readouterr().out
+
+
+def test_a_pipe_is_told_which_run_has_begun_before_it_ends():
+    pipe = StringIO()
+
+    def answer_once_announced(request):
+        for _ in range(1000):
+            if "begun: direct on ru" in pipe.getvalue():
+                return "Цедра"
+            time.sleep(0.01)
+        return "unannounced"
+
+    with redirect_stdout(pipe):
+        compare(answer_once_announced, "4", flags="--concurrency 1")
+    text = pipe.getvalue()
+    assert summary()["agents"]["direct"]["score"] == 1
+    assert text.index("1/2 direct") < text.index("begun: direct on en") < text.index("2/2 direct")
 
 
 def test_json_is_alone_on_stdout(capsys):

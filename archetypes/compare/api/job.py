@@ -251,9 +251,13 @@ class Job:
                 if result and self._race:
                     self._race.add(result)
 
+            def announce(run: Run) -> None:
+                if self._shows and run.fingerprint not in self._unscored:
+                    progress.begin(run.task.id, run.agent)
+
             for runs in self._rounds(settings):
                 results = run_all(
-                    runs, self._do, plan.settings.concurrency, record, self._may_start
+                    runs, self._do, plan.settings.concurrency, record, self._may_start, announce
                 )
                 with closing(results):
                     for result in filter(None, results):

@@ -37,6 +37,7 @@ class Progress:
         self._done, self._total = done, total
         self._task_id: str | None = None
         self._console, self._is_timed = Console(soft_wrap=True), is_timed
+        self._is_live = self._console.is_interactive and not self._console.is_jupyter
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(24),
@@ -51,8 +52,12 @@ class Progress:
 
     def waiting(self, is_shown: bool) -> AbstractContextManager[object]:
         """One line under the results, since a run on a CPU can take minutes."""
-        is_live = self._console.is_interactive and not self._console.is_jupyter
-        return self._bar if is_shown and is_live else nullcontext()
+        return self._bar if is_shown and self._is_live else nullcontext()
+
+    def begin(self, task_id: str, agent: str) -> None:
+        """The sign of life where that line cannot be drawn, as in a pipe."""
+        if not self._is_live:
+            print(clipped(f"begun: {agent} on {task_id}", 400), flush=True)
 
     def show(self, result: Result) -> None:
         if result["task_id"] != self._task_id:
