@@ -2,7 +2,6 @@
 
 # ruff: noqa: F811
 
-import json
 import re
 import shutil
 import subprocess
@@ -15,6 +14,8 @@ from archetypes import Limits
 from archetypes.cli.main import main
 from archetypes.compare import Comparison
 from archetypes.loading import load_object
+from benchmarks.jobs.__main__ import NAMES, job_named
+from benchmarks.jobs.job import recording_of, run
 from shared_tools.calculator import calculator
 from tests.support.agents import brain
 from tests.support.comparing import column, users_folder  # noqa: F401
@@ -143,33 +144,12 @@ def test_the_voters_share_one_budget(providers):
     assert out["usage"]["model_calls"] == len(providers.requests) == 4
 
 
-def test_the_readmes_figures_are_the_published_runs():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    agents = json.loads((ROOT / "benchmarks/results/suite/summary.json").read_bytes())["agents"]
-    families = {
-        "reflex": "lookup",
-        "react": "troubleshooting",
-        "planner_executor": "many_steps",
-        "self_ask": "multi_hop",
-        "reflection": "high_stakes",
-        "deep_research": "research",
-        "retrieve_once": None,
-    }
-    for name, family in families.items():
-        own = agents[name]
-        at_home = f" {own['families'][family]['score']:.2f}" if family else ""
-        [row] = re.findall(rf"^\| `{name}`.*", readme, re.M)
-        assert row.endswith(f"|{at_home} | {own['score']:.2f} | {own['tokens']:,.0f} |")
-
-
-def test_the_readmes_f1_is_that_of_the_published_multi_hop_runs():
-    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
-    agents = json.loads((ROOT / "benchmarks/results/multi_hop.json").read_bytes())["agents"]
-    called = {
-        "planner_executor": "the planner",
-        "self_ask": "self-ask",
-        "react": "ReAct",
-        "retrieve_once": "searching once",
-    }
-    for name, words in called.items():
-        assert f"{agents[name]['score']:.2f} for {words}" in readme
+@pytest.mark.parametrize("name", NAMES)
+def test_the_readmes_figures_are_those_of_the_jobs(name):
+    job = job_named(name)
+    ours, reacts = (
+        run(job, agent, recording_of(name, agent), job.seed)["Dollars"]
+        for agent in (job.archetype, "react")
+    )
+    [row] = re.findall(rf"^\| \[`{job.archetype}`.*", (ROOT / "README.md").read_text("utf-8"), re.M)
+    assert row.endswith(f" {ours / reacts:.0%} of the dollars |")
