@@ -1,4 +1,4 @@
-"""Slack's `chat.postMessage`."""
+"""Slack's `chat.postMessage`. Its SDK is not used: that sends again after a dropped connection."""
 
 import html
 import os
