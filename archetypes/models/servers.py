@@ -113,14 +113,14 @@ def model_error(model: BaseChatModel, error: Exception) -> ModelError:
     message = f"the model at {scrub(endpoint, keys)} failed: {cause_of(model, error)}"
     message += key_hint(model) if status_of(error) in (401, 403) else ""
     message = "; ".join([message, *(scrub(note, keys) for note in getattr(error, "__notes__", ()))])
-    failure = _also_of_its_class(error, message, keys)
+    failure = also_of_its_class(error, message, keys)
     # A traceback prints the cause, so one that holds a secret is left out.
     said = words_of(error)[:100_000]
     failure.__cause__ = error if scrub(said, keys) == said else None
     return failure
 
 
-def _also_of_its_class(error: Exception, message: str, keys: list[str]) -> ModelError:
+def also_of_its_class(error: Exception, message: str, keys: list[str]) -> ModelError:
     """Code that catches LangChain's error, or the vendor's, catches ours, and finds its fields."""
     with suppress(TypeError):  # a few classes cannot be extended
         kind = _joined_with(type(error))  # type: ignore[arg-type]

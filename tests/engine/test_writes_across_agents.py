@@ -46,6 +46,24 @@ def test_an_agent_that_is_asked_again_does_not_pay_again(builder, mode, effect, 
     assert 'lookup({"topic": "Ада"}): done' in model.requests[2][0].text
 
 
+@any_graph
+@sync_and_async
+def test_a_cascade_goes_on_after_an_outage_and_knows_a_write_in_another_spelling(builder, mode):
+    paid = []
+
+    def pay(amount: int) -> None:
+        """Pay."""
+        paid.append(amount)
+
+    scripts = (
+        [calling(5, tool="pay", field="amount"), DOWN],
+        [*(calling(amount, tool="pay", field="amount") for amount in (6, "5")), "Paid."],
+    )
+    agents = [builder(ScriptedModel(replies=script), [pay]) for script in scripts]
+    ask(cascade(agents), mode)
+    assert paid == [5, 6]
+
+
 def test_a_later_agent_of_a_cascade_cannot_repeat_a_write_by_delegating_it():
     pay, paid = make_tool("write")
     second, _ = with_clerk([calling("a"), calling("b"), calling("a"), "Paid."], [pay], ["Pay."])

@@ -7,19 +7,25 @@ from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolCa
 from langchain_core.runnables import ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.pregel import Pregel
 
 from archetypes._engine import upstream
-from archetypes._engine.agent.as_tool import setup_of
+from archetypes._engine.agent.as_tool import name_of, setup_of
 from archetypes._engine.agent.stock import is_summary
 from archetypes._engine.thread.state import continuing
 from archetypes._engine.turn.scope import Scope
 from archetypes._engine.turn.turn import Turn
 from archetypes._engine.turn.writes import writes_in
 from archetypes._types.results import result_step
+from archetypes._types.signals import Stop
 from archetypes._types.steps import new_call_id, one_call
+from archetypes.errors import ModelError
+from archetypes.loading import one_line
 from archetypes.metering.meter import inside
+from archetypes.models.servers import also_of_its_class
+from archetypes.secrets import scrub
 
 
 async def consult(
@@ -49,6 +55,14 @@ async def consult(
             out = (
                 await agent.ainvoke(given, config) if turn.is_async else agent.invoke(given, config)
             )
+    except (GraphBubbleUp, Stop, ModelError, AssertionError):
+        raise
+    except Exception as error:
+        if error is not scope.model_failure:
+            raise
+        # A graph that the kit did not build lets its client's own error through.
+        message = f"the model of {name_of(agent)} failed: {scrub(one_line(error))}"
+        raise also_of_its_class(error, message, []) from None
     finally:
         var_child_runnable_config.reset(token)
     added = _added(turn, out)

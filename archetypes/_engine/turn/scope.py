@@ -31,6 +31,7 @@ class Scope(Meter):
         self.turn, self.parent = turn, parent
         self.approves, self.can_pause = turn.approves, turn.marks is not None
         self.is_cancelled = False
+        self.model_failure: BaseException | None = None
         self._counts_own_calls = counts_own_calls
 
     @property
@@ -78,6 +79,10 @@ class Scope(Meter):
         if self._counts_own_calls and run["run_id"] not in self._open:
             self.turn.spend(add_usage(one_call("model_calls"), tokens_in(response)))
         super().on_llm_end(response, **run)
+
+    def on_llm_error(self, error: BaseException, **run: Any) -> None:
+        self.model_failure = error
+        super().on_llm_error(error, **run)
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
         if not self._is_in_a_graph(run):

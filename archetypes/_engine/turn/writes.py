@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from langchain_core.messages import AnyMessage, ToolCall
 from langchain_core.tools import BaseTool
 
+from archetypes._types.arguments import fit_arguments
 from archetypes._types.json_text import to_json
 from archetypes._types.steps import Call, Step, new_step
 from archetypes._types.tools import effect_of, is_agent, is_marked, parameters_of, undo_of
@@ -177,13 +178,15 @@ class Repeats:
         self._made.append(write)
 
     def _key(self, call: Call | ToolCall) -> Hashable:
-        """A default that is spelled out makes no difference, and nor does 5.0 for 5."""
+        """A default that is spelled out makes no difference, and nor does 5.0 or "5" for 5."""
         if known := self._keys.get(id(call)):
             return known[1]
         tool = self._tools.get(call["name"])
         fields = parameters_of(tool)["properties"].items() if tool else ()
         defaults = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
-        return call["name"], _frozen(defaults | call["args"])
+        # Another graph's calls are traced as its model wrote them.
+        args = fit_arguments(tool, call["args"]) if tool else call["args"]
+        return call["name"], _frozen(defaults | args)
 
 
 def _frozen(value: Any) -> Hashable:
