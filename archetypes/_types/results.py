@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import (
@@ -29,7 +30,11 @@ _ERROR = re.compile(
     r"(?: ?[(\[#]?[\w-]{0,20}\d[)\]]?[\w ]{0,30})?"  # a code, as in "Error 409 Conflict"
     r"\s*(?:[:!]|[-—] |\.?\s*\Z)"
 )
-_ERROR_FIELD = re.compile(r"""\s*\{.*?["'](?:error|ok|success)["']""", re.DOTALL)
+# In what a read returns, these may be the words of a document or a log.
+_NOT_DONE = re.compile(
+    r"\s*(?:error \w+ing [^:\n]{1,80}:|failed(?::| to )|ошибка при |не удалось )", re.IGNORECASE
+)
+_ERROR_FIELD = re.compile(r"""\s*\{.*?["'](?:error|ok|success|status)["']""", re.DOTALL)
 
 
 def error_message(call: ToolCall, text: str) -> ToolMessage:
@@ -41,18 +46,21 @@ def has_failed(result: ToolMessage, marks: Mapping[str, Any] | None) -> bool:
     """The one rule for a failed call. `marks` is its tool's metadata, which may override it."""
     if result.status == "error":
         return True
-    rule = (marks or {}).get("failed", _reads_as_error)
+    marks = marks or {}
+    rule = marks.get("failed", partial(_reads_as_error, effect=marks.get("effect")))
     return bool(rule and rule(text_of(result)))
 
 
-def _reads_as_error(text: str) -> bool:
+def _reads_as_error(text: str, effect: str | None) -> bool:
     """Many tools return their error, and do not raise it."""
-    if _ERROR.match(text):
+    if _ERROR.match(text) or (effect != "read" and _NOT_DONE.match(text)):
         return True
     if not (_ERROR_FIELD.match(text) and isinstance(record := as_data(text), dict)):
         return False
     says_no = record.get("ok") is False or record.get("success") is False
-    return says_no or bool(record.get("error")) or record.get("status") == "error"
+    # An unmarked tool may only look up a payment that has failed.
+    statuses = ("error",) if effect in (None, "read") else ("error", "failed")
+    return says_no or bool(record.get("error")) or str(record.get("status")).lower() in statuses
 
 
 def result_step(

@@ -37,6 +37,24 @@ def test_a_returned_error_is_a_failure(result):
     assert first_step(result)["problem"] == ("failed" if result in FAILURES else None)
 
 
+@pytest.mark.parametrize(
+    ("result", "fails_for"),
+    [
+        ("Error sending the email: timeout", [None, "write"]),
+        ("Failed to charge the card", [None, "write"]),
+        ("Не удалось списать", [None, "write"]),
+        ({"status": "FAILED"}, ["write"]),
+        ("Failed jobs are queued again", []),
+    ],
+)
+def test_what_a_read_may_only_report_is_a_failure_of_a_write(result, fails_for):
+    def fails(effect):
+        made, _ = make_tool(effect, lambda topic: result)
+        return not tool_steps(ask(scripted([calling("a"), "Done."], [made])))[0]["ok"]
+
+    assert [*filter(fails, ["read", None, "write"])] == fails_for
+
+
 def test_a_tool_may_have_a_rule_of_its_own():
     assert first_step("Error: a line of the log", failed=False)["ok"]
     assert not first_step("DECLINED", failed=lambda text: text == "DECLINED")["ok"]
