@@ -4,6 +4,7 @@ Each function hides what the one before it does, and more. `hide_known` is for w
 on, `hide_keys` for what is stored or shown, and `scrub` for the text of an error.
 """
 
+import html
 import json
 import os
 import re
@@ -111,19 +112,21 @@ def _suspects(names: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=32)
 def _spellings(variables: tuple[tuple[str, str], ...], known: tuple[str, ...]) -> list[str]:
-    """Each secret as it is, and as a URL or JSON would hold it; the longest first."""
-    values = [*known, *(each for pair in variables for each in _secrets_of(*pair))]
-    spellings = {
-        spelling
-        for value in map(str.strip, values)
-        if len(value) >= _SHORTEST and not _ORDINARY.fullmatch(value)
-        for spelling in (
-            value,
-            json.dumps(value)[1:-1],
-            *(escape(value, safe="", errors="replace") for escape in (quote, quote_plus)),
-        )
-    }
-    return sorted(spellings, key=len, reverse=True)
+    """Each secret as it is, and escaped once or twice, as JSON within JSON is; longest first."""
+    values = map(str.strip, [*known, *(each for pair in variables for each in _secrets_of(*pair))])
+    secrets = (each for each in values if len(each) >= _SHORTEST and not _ORDINARY.fullmatch(each))
+    spellings = {twice for each in secrets for once in _escaped(each) for twice in _escaped(once)}
+    return sorted(spellings, key=lambda each: (-len(each), each))
+
+
+def _escaped(text: str) -> set[str]:
+    """As JSON, Python, HTML or a URL would hold it."""
+    in_json = [json.dumps(text, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)]
+    in_json += [each.replace("/", "\\/") for each in in_json]
+    in_url = (
+        how(text, safe, errors="replace") for how in (quote, quote_plus) for safe in ("", "/")
+    )
+    return {text, *in_json, repr(text)[1:-1], html.escape(text), *in_url}
 
 
 def _secrets_of(name: str, value: str) -> list[str]:

@@ -1,9 +1,10 @@
+import html
 import json
 from urllib.parse import quote
 
 import pytest
 
-from archetypes.compare import rebuild
+from archetypes.compare import World, rebuild
 from archetypes.secrets import hide_keys, hide_known, scrub
 from tests.support.comparing import column, run, users_folder
 
@@ -110,3 +111,27 @@ def test_a_comparison_stores_ordinary_text_and_scores_it_again_the_same(run, ser
     result = run(tasks=tasks)
     assert column(result, "question") == column(result, "answer") == texts
     assert column(rebuild("out", scorer="f1"), "score") == [1] * len(texts)
+
+
+@pytest.mark.parametrize(
+    "escaped",
+    [
+        *(json.dumps, repr, quote, html.escape),
+        lambda text: json.dumps(text, ensure_ascii=False),
+        lambda text: json.dumps(text).replace("/", "\\/"),
+        lambda text: json.dumps(json.dumps(text), ensure_ascii=False),
+    ],
+)
+def test_a_secret_is_hidden_however_it_is_escaped(monkeypatch, escaped):
+    monkeypatch.setenv("DB_PASSWORD", secret := 'p@ss/w"ord&Ж\\9')
+    assert hide_known(escaped(secret)).strip("\\\"'") == "[hidden]"
+
+
+def test_a_secret_that_is_a_key_of_the_end_state_is_not_stored(monkeypatch, run, server):
+    monkeypatch.setenv("CRM_TOKEN", RANDOM)
+    server.script = ["Hello."]
+    tasks = [{"question": "Hi.", "expected_calls": []}]
+    [result] = run(
+        tasks=tasks, agents="react", world=lambda: World([], end_state=lambda: {RANDOM: 1})
+    ).results()
+    assert result["end_state"] == {"[hidden]": 1}

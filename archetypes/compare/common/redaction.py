@@ -47,7 +47,7 @@ def secrets_in(url: str | None) -> list[str]:
 def redact(value: Any, secrets: list[str]) -> Any:
     """A copy of JSON-like data with these secrets, the environment's and vendors' keys hidden."""
     texts: list[str] = []
-    _mapped(value, texts.append)
+    _mapped(value, texts.append, keys_too=True)
     # Most data holds no secret, and one search of all its text is much quicker than one of each.
     joined = "\n".join(texts)
     is_clean = hide_keys(joined, secrets) == joined
@@ -56,7 +56,7 @@ def redact(value: Any, secrets: list[str]) -> Any:
         # Half of a surrogate pair, which JSON allows, cannot be written as UTF-8.
         return (text if is_clean else hide_keys(text, secrets)).encode(errors="replace").decode()
 
-    return _mapped(value, hide)
+    return _mapped(value, hide, keys_too=True)
 
 
 def redact_run(run: Any, secrets: list[str]) -> Any:
@@ -71,9 +71,10 @@ def redact_run(run: Any, secrets: list[str]) -> Any:
     return run
 
 
-def _mapped(value: Any, change: Callable[[str], Any]) -> Any:
+def _mapped(value: Any, change: Callable[[str], Any], keys_too: bool = False) -> Any:
     if isinstance(value, Mapping):
-        return {key: _mapped(item, change) for key, item in value.items()}
+        keys = _mapped(list(value), change) if keys_too else value
+        return dict(zip(keys, _mapped(list(value.values()), change, keys_too), strict=True))
     if isinstance(value, list | tuple):
-        return [_mapped(item, change) for item in value]
+        return [_mapped(item, change, keys_too) for item in value]
     return change(value) if isinstance(value, str) else value
