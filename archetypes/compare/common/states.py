@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import cached_property
 from itertools import product
 from numbers import Number
 from pathlib import PurePath
@@ -93,14 +94,17 @@ def _plain(value: Any) -> Any:
 
 
 def _fields(value: Any) -> dict[str, Any]:
+    """All that it holds, declared or not, but for what merely reading it has cached."""
+    held: Any = {} if callable(value) else object.__getstate__(value) or {}
+    held = {**(held[0] or {}), **held[1]} if isinstance(held, tuple) else held  # with slots
     if isinstance(value, BaseModel):
-        return dict(value)
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    held: Any = None if callable(value) else object.__getstate__(value)
-    if not held:
+        held = dict(value) | (value.__pydantic_private__ or {})
+    elif is_dataclass(value):
+        held = {field.name: getattr(value, field.name) for field in fields(value)} | held
+    elif not held:
         raise TypeError(f"it holds a {type(value).__name__}, which has no fields")
-    return {**(held[0] or {}), **held[1]} if isinstance(held, tuple) else held  # with slots
+    cached = [name for name in held if isinstance(getattr(type(value), name, 0), cached_property)]
+    return {name: each for name, each in held.items() if name not in (*cached, "__orig_class__")}
 
 
 def _mapping(pairs: list[tuple[str, Any]]) -> Any:

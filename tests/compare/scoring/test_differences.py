@@ -4,9 +4,12 @@ import json
 import re
 from collections import Counter
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
 from archetypes.compare import Outcome
 from archetypes.compare.common.states import changed, changes_between, sets_in, snapshot
@@ -161,3 +164,23 @@ def test_changes_can_be_made_and_undone_whatever_the_shape(start, right, end):
     spec = {"expected_calls": [], "expected_changes": list(changes_between(start, right))}
     found = audit(spec, Outcome("", end_state=end, changes=changes))
     assert bool(found.differences) == (end != right)
+
+
+class Private(BaseModel):
+    _paid: bool = False
+
+
+@dataclass
+class Undeclared:
+    @cached_property
+    def total(self):
+        return 5
+
+
+def test_all_that_an_object_holds_is_its_state_but_for_a_cache():
+    for order in (Private(), Undeclared()):
+        before = snapshot(order)
+        getattr(order, "total", None)
+        assert snapshot(order) == before
+        order._paid = True
+        assert snapshot(order) != before
