@@ -110,11 +110,20 @@ def _write(tools: Mapping[str, BaseTool], call: Call, result: str) -> Write:
     # Never the call's own arguments: its `id` may be a parent's, where the undo wants the child's.
     if mapping := _undo_args_of(tool):
         write.undo = _call_to(undo, _mapped(mapping, call["args"], result))
-    elif (args := _taken_by(undo, fields)) or not parameters_of(undo)["properties"]:
+    elif _leaves_no_doubt(undo, args := _taken_by(undo, fields), call["args"]):
         write.undo = _call_to(undo, args)
         figures = (name for name, value in call["args"].items() if type(value) in (int, float))
         write.undo_may_fall_short = any(args.get(name) == call["args"][name] for name in figures)
     return write
+
+
+def _leaves_no_doubt(undo: BaseTool, args: dict[str, Any], asked: dict[str, Any]) -> bool:
+    """The undo's default must not stand for the record, nor for, say, the write's own `account`."""
+    fields = parameters_of(undo)["properties"]
+    unsaid = [name for name in fields if args.get(name) is None]
+    if fields and len(unsaid) == len(fields):
+        return False
+    return all(asked.get(name) in (None, fields[name].get("default")) for name in unsaid)
 
 
 def _undo_args_of(tool: BaseTool | None) -> Any:

@@ -327,6 +327,33 @@ def test_an_undo_runs_only_on_arguments_that_are_certain(result, marks, deleted,
     assert ("It was undone" in said(out)) == bool(deleted)
 
 
+@pytest.mark.parametrize(
+    ("board", "result", "deleted"),
+    [
+        ("home", {"id": 7}, []),
+        ("home", {"id": 7, "board": "home"}, [(7, "home")]),
+        ("work", {"id": 7}, [(7, "work")]),
+        ("work", {"id": None}, []),
+    ],
+)
+def test_an_undo_does_not_fall_back_on_a_default_that_means_another_record(board, result, deleted):
+    gone = []
+
+    @tool
+    def add(board: str) -> dict:
+        """Add a task."""
+        return result
+
+    @tool
+    def delete(id: int | None = None, board: str = "work") -> None:
+        """Delete a task, or else the last one."""
+        gone.append((id, board))
+
+    add.metadata = {"effect": "write", "undo": "delete"}
+    ask(Cast([add, delete], [calls(("add", {"board": board})), "Added."], checker=[TOO_MUCH]).agent)
+    assert gone == deleted
+
+
 def test_an_undo_by_the_figure_that_was_asked_for_is_not_called_undone():
     bank = Bank(times=10, undo="withdraw")
     transfer = bank.tools[1].func
