@@ -41,6 +41,7 @@ def backs(source, claim):
         ("Three ships, около двух тысяч тонн", ["3 ships", "2,000 tons"], ["4 ships"]),
         ("10⁶ cells in 2½ hours", ["10^6"], ["106", "21"]),
         ("| Cars (thousands) |\n| 9.2 |", ["9,200", "9.2"], ["9.2 million", "9.2%"]),
+        ("4 lanes and 1,200 piers", ["12 hundred"], ["4 hundred"]),
         ('{"growth_pct": 12.5}', ["12.5%"], ["12.5 million"]),
         ("(It cost 5 million) in millions of homes, on 12 piers", ["12"], ["12 million"]),
         ("12 piers", [], ["12m euros", "12 Mio. Euro", "12 мільярдів", "12T", "negative 12"]),

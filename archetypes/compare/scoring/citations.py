@@ -10,7 +10,7 @@ from archetypes.parts.evidence.markdown import URL, address_in
 from archetypes.parts.evidence.sources import own_id, sources_in
 
 _LISTED = re.compile(
-    r"\W{0,3}(?P<number>\d{1,3})[.\]] .*?"
+    r"\W{0,3}(?P<number>\d{1,3})[.\]]:? .*?"
     r"(?:\[(?P<place>[^\[\]]+)\]|[<(]?(?P<url>https?://(?:[^\s<>()]|\([^\s()]*\))+)[>)]?)"
 )
 _QUOTE_UNDER_A_SOURCE = re.compile(r"(?<=[\]>])(?:\n {3,}> .*)+")
@@ -28,7 +28,7 @@ def with_ids(report: str) -> str:
         return "".join(f"[{sources.get(n, n)}]" for n in re.findall(r"\d+", found[0]))
 
     text = "\n".join(lines)
-    resolved = re.sub(r"\[\d+(?:, ?\d+)*\]", named, text) if sources else text
+    resolved = re.sub(r"\[\^?\d+(?:, ?\d+)*\]", named, text) if sources else text
     return report if resolved == text else resolved
 
 

@@ -57,6 +57,8 @@ class CitationReader(Rewriter):
 
     def _bracketed(self, found: re.Match[str]) -> str:
         inside = self.revealed(found["inside"]).strip()
+        if inside not in self._sources:
+            inside = re.sub(r"(?i)^(?:sources?|источники?): *", "", inside)
         is_whole = inside in self._sources or DERIVED.fullmatch(inside)
         ids = [inside] if is_whole else re.split(r" *[,;] *", inside)
         is_known = any(each in self._sources or DERIVED.fullmatch(each) for each in ids)

@@ -36,6 +36,7 @@ _LOSS = regex.compile(
 )  # as accounts have it
 # Spelled out before a text is folded, since 12M is a count and 12m may be metres.
 _SHORT_FORMS = {
+    r"(?<=\b(?<![.,])\d\d?) hundred\b": "00",
     r"(?<=\d)[kK]\b": " thousand",
     r"(?<=\d)MM?\b|(?<=(?:\p{Sc}|\b[A-Z]{3}) ?\d[\d.,]{,30}) ?(?:mm?|M)\b": " million",
     r"(?<=\d) ?[mM](?= ?(?:\p{Sc}|(?:euros|dollars|pounds|USD|EUR|GBP)\b))": " million",

@@ -202,6 +202,8 @@ def test_an_end_state_needs_all_that_is_listed(state, value):
         ("- [x] 28 days [pay.md], by `a[i] [b]` for [REDACTED]\n\n```\n[1, 2] [c]\n```", {}, 1),
         ("28 days [derived: 14 * 2][pay.md][^sick_leave.md#2]", {}, 1),
         ("28 days, see [the policy](pay.md)", {}, 1),
+        ("28 days[^1]\n\n[^1]: https://a.example/x", {}, 1),
+        ("28 days [Source: pay.md] [источник: made-up.md]", {}, 0.5),
         ("It is [28] [pay.md][9]", {}, 1 / 3),
         ("28 days [sick_leave.md#2]", {"sources": "sick leave.md | pay.md"}, 0.5),
         ("28 days [pay.md]", {"answer": "28"}, 1),
