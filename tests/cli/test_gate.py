@@ -179,9 +179,10 @@ def test_the_guide_runs_as_it_is_written(server, tmp_path, monkeypatch, capsys):
     assert main(record + live) == main(in_ci) == 0 and len(server.requests) == 2
 
     settings.write_text(settings.read_text().replace("Be brief", "Будь краток"), "utf-8")
-    assert main(in_ci) == 1
+    assert main([*in_ci, "--recording", str(tmp_path / "calls.jsonl")]) == 1
     for text in (capsys.readouterr().err, Path("candidate/summary.md").read_text("utf-8")):
-        assert "the actor's request is not in the recording" in text and "Будь краток" in text
+        assert "the actor's request is not in the recording calls.jsonl." in text
+        assert "Будь краток" in text
     server.brain = "7"
     assert main(record_again + live) == main(in_ci) == 1
     assert "react has a score of 0.000" in summary("candidate")["gate"]["failures"][0]

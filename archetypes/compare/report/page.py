@@ -14,7 +14,6 @@ from typing import IO, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from archetypes.compare.analysis.figures import by_judge
 from archetypes.compare.common import wording
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.results import Result, token_count
@@ -129,7 +128,6 @@ def _tasks(
             expected_calls=scoring.get(task, {}).get("scoring", {}).get("expected_calls"),
             draw=draw,
             is_timed=is_timed,
-            by_judge=by_judge,
             tokens=token_count,
         )
         room -= len(html)

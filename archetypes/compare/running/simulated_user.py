@@ -15,7 +15,7 @@ from archetypes.models.recording.model import ASKER
 from archetypes.models.thinking import split_thinking
 
 DONE = "###STOP###"
-_DONE = re.compile(rf"[*_`\"'<(\[]{{,3}}{DONE}[*_`\"'>)\].!]*")  # with its own marks
+_DONE = re.compile(r"(?i)[*_`\"'<(\[]{,3}#{2,4} ?stop ?#{2,4}[*_`\"'>)\].!]*")  # with its own marks
 _PROMPT = """\
 You play a person who is chatting with an assistant. Write only that person's next message, in a \
 sentence or two, in the language of the description below.
@@ -59,7 +59,7 @@ class SimulatedUser:
             except Exception as error:
                 raise UserFailed(one_line(error)) from error
             text = split_thinking(reply)[0].text
-            message, is_last = _DONE.sub(" ", text).strip(), DONE in text
+            message, is_last = _DONE.sub(" ", text).strip(), bool(_DONE.search(text))
             if message or (is_last and dialogue):
                 self.is_done = is_last
                 return message or None

@@ -237,8 +237,8 @@ class _Recorder:
         lines = requests.lines_of(request)
         difference = requests.first_difference(self._file.nearest(lines, role), lines)
         whose = f"the {role}'s" if role else "the model's"
-        raise NotRecorded(
-            f"{whose} request is not in the recording {self._file.name}. {difference}. "
+        raise NotRecorded(  # with no folder, since it goes into a report
+            f"{whose} request is not in the recording {Path(self._file.name).name}. {difference}. "
             "If the change is meant, record again."
         )
 

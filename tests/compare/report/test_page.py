@@ -208,6 +208,11 @@ def test_text_stays_text_and_fits_a_phone_in_plain_and_in_packed_traces(open_rep
     assert "<img" not in report.notebook_html(summary_of(results))
 
 
+def test_a_score_that_the_end_state_may_have_given_is_not_called_the_judges(open_report):
+    page = open_report([result("react", 0, 0, scorer="judge+expected_calls")])
+    expect(page.locator(".run header .chip")).to_have_text(["0.00"])
+
+
 def test_a_long_list_of_tasks_comes_a_page_at_a_time_and_is_searched_whole(open_report):
     page = open_report(runs("a", [1] * 150))
     expect(page.locator(".task:visible")).to_have_count(100)

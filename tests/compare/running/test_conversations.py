@@ -238,7 +238,8 @@ def test_the_report_shows_the_dialogues_with_their_writes(talk, server, browser)
 
 
 @pytest.mark.parametrize(
-    "last", [f"cancel 1 {DONE}", f"cancel 1\n\n**{DONE}**", f"{DONE} cancel 1"]
+    "last",
+    [f"cancel 1 {DONE}", f"cancel 1\n\n**{DONE}**", f"{DONE} cancel 1", "cancel 1 ### Stop ###"],
 )
 def test_what_the_user_says_as_they_leave_is_delivered(talk, server, last):
     [result] = talk(**with_user(server, "hello", last, "cancel 2"), max_turns=2).results()
