@@ -85,10 +85,11 @@ def _take_turn(
     from archetypes.cli.trace_view import outcome_of
 
     try:
+        is_later_turn = bool(conversation.stored().values)
         outcome = outcome_of(conversation.turn(message))
         view.show_reply(outcome)
         if out:
-            out.save(outcome)
+            out.save(outcome, is_later_turn)
     except KeyboardInterrupt:
         view.end_line()
         print("Interrupted. Press Enter to go on, or write a new message.", file=sys.stderr)

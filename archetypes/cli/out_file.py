@@ -20,6 +20,7 @@ class OutFile:
         try:
             if not name or name.endswith(("/", os.sep)) or path.is_dir():
                 raise InputError(f"--out needs a file's name, not {name!r}")
+            self._check_is_no_database()
             is_new = not os.path.lexists(path)
             path.open("a").close()
             if is_new:
@@ -27,9 +28,20 @@ class OutFile:
         except OSError as error:
             raise InputError(f"--out: cannot write {name}: {error.strerror}") from None
 
-    def save(self, outcome: dict[str, Any]) -> None:
-        """In a chat, an answer to a question about the report does not take the report's place."""
-        if self._has_report and not outcome["report"]:
+    def _check_is_no_database(self) -> None:
+        if self._path.is_file():
+            with self._path.open("rb") as file:
+                if file.read(16) == b"SQLite format 3\0":
+                    raise InputError(f"--out: {self._path} is a database; name another file")
+
+    def save(self, outcome: dict[str, Any], is_later_turn: bool) -> None:
+        """Later on a thread, only a finished report takes the place of a report."""
+        self._check_is_no_database()  # this run may have made it
+        may_hold_report = self._has_report or (outcome["report"] is not None and is_later_turn)
+        is_finished = outcome["report"] and outcome["status"] != "stopped"
+        if may_hold_report and not is_finished and self._path.is_file():
+            name = printable(str(self._path))
+            print(f"Left {name} as it was: this turn finished no report.", file=sys.stderr)
             return
         self._has_report = bool(outcome["report"])
         text = outcome["report"] or "\n\n".join([outcome["answer"], *_chain_of(outcome)])

@@ -50,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             agent = build_agent(args, cleanup, view, InMemorySaver(), InMemoryStore())
         conversation = Conversation(agent, args.thread or "run", view, runner, yes=args.yes)
+        is_later_turn = bool(conversation.stored().values)
         outcome = outcome_of(conversation.turn(args.question))
     try:
         if args.json:
@@ -58,5 +59,5 @@ def run(args: argparse.Namespace) -> int:
             view.show_outcome(outcome)
     finally:  # also if nobody reads the output any longer
         if out:
-            out.save(outcome)
+            out.save(outcome, is_later_turn)
     return 0

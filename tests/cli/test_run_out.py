@@ -26,6 +26,7 @@ audit = ScriptedModel(replies=[
     dict(facts=[found], answer="Velm"),
     dict(answer="Да, Velm."),
 ])
+remark = ScriptedModel(replies=[dict(answer="Velm [1].")])
 chat = ScriptedModel(replies=["Привет!"])
 """
 
@@ -103,3 +104,23 @@ def test_a_chat_keeps_its_report_when_a_later_turn_has_none(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("Hello\n# First\n# Second\nThanks\n"))
     assert main(["chat", "writer.py:agent", "--db", "t.db", "--out", "report.md"]) == 0
     assert Path("report.md").read_text() == "# Second\n"
+
+
+def test_a_question_in_a_later_run_or_chat_does_not_replace_the_report(monkeypatch, capsys):
+    flags = ["--docs", "papers", "--thread", "t", "--db", "t.db", "--out", "report.md", "--model"]
+    main(["run", "deep_research", "Which city?", *flags, "script.py:research"])
+    report = Path("report.md").read_text()
+    Path("again.py").write_text(SCRIPT, encoding="utf-8")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("Sure?\n"))
+
+    assert main(["run", "deep_research", "Sure?", *flags, "script.py:remark"]) == 0
+    assert main(["chat", "deep_research", *flags, "again.py:remark"]) == 0
+    assert (report[:6], Path("report.md").read_text()) == ("# Zorn", report)
+    assert capsys.readouterr().err.count("Left report.md as it was") == 2
+
+
+def test_the_threads_database_is_never_written_over(capsys):
+    flags = ["--model", "script.py:chat", "--thread", "t", "--db", "t.db", "--out", "t.db"]
+    assert [main(["run", "react", "Hello", *flags]) for _ in "12"] == [2, 2]
+    assert capsys.readouterr().err.count("t.db is a database") == 2
+    assert Path("t.db").read_bytes().startswith(b"SQLite")
