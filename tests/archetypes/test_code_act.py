@@ -218,16 +218,65 @@ def test_code_that_is_run_again_after_an_error_repeats_no_write(effect):
     "pieces",
     [
         ["for t in 'ab':\n    await send(t)"] * 2,
-        ["for _ in 'xy':\n    await asyncio.gather(send('a'), send('b'))"],
-        ["await send('a')\nawait send('b')\nawait send('b')"],
+        ["await send('a')\nwhile await send('b') != 'ok': pass"],
+        ["await send('a')\ntry: (await send('b'))['id']\nexcept Exception: await send('b')"],
+        [
+            "async def sure(t):\n for _ in range(3):\n  if await send(t) == 'ok': return",
+            "await send('a')\nawait sure('b')",
+        ],
         ["for _ in 'xy':\n try: [await send(t) for t in 'ab!']\n except Exception: pass"],
     ],
-    ids=["twice", "gathered twice", "in a row", "its own retry"],
+    ids=["twice", "until", "on an error", "in a helper", "its own retry"],
 )
 def test_nor_does_code_that_asks_for_it_twice(pieces, effect):
     send, runs = sender(effect, bounces="!")
     outputs(pieces, [send])
     assert [each for each in runs if each != "!"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("effect", [None, "write", "irreversible"])
+@pytest.mark.parametrize(
+    "each",
+    [
+        "while not await lookup('x'): pass\nfor t in {!r}:\n"
+        "  try: await send(t)\n  except Exception as error: print(error)\n",
+        "await asyncio.gather(*[send(t) for t in {!r}])\n",
+    ],
+    ids=["in turn", "gathered"],
+)
+def test_equal_writes_are_each_made_and_none_again_after_an_error(each, effect):
+    send, runs = sender(effect)
+    pieces = [each.format("aa") + "1/0", each.format("aaba") + "1/0", each.format("aaba")]
+    first, _, last = outputs(pieces, [send, make_tool()[0]])
+
+    assert runs == [*"aaba"]
+    assert "[send: 2 done" in first
+    assert "[send: 4 already made" in last
+
+
+def test_each_of_two_equal_writes_is_put_to_a_person_also_by_another_agent_object():
+    send, runs = sender()
+    options = {"approve_writes": True, "checkpointer": InMemorySaver()}
+    out = ask(agent_for(["for t in 'aa': await send(t)"], [send], **options)[0], config=thread())
+    for made in ([], ["a"]):
+        assert (asked(out), runs) == (["a"], made)
+        by_id = {out["__interrupt__"][0].id: decide("approve").resume}
+        out = agent_for([], [send], **options)[0].invoke(Command(resume=by_id), thread())
+
+    assert (out["status"], runs) == ("answered", ["a", "a"])
+
+
+@pytest.mark.parametrize("again", ["a", "z"])
+def test_nor_is_a_write_that_a_reviewer_edited_made_again_after_an_error(again):
+    send, runs = sender()
+    pieces = ["await send('a')\n1/0", f"await send({again!r})"]
+    agent, _ = agent_for(pieces, [send], approve_writes=True, checkpointer=InMemorySaver())
+    ask(agent, config=thread())
+    edit = {"type": "edit", "edited_action": {"name": "send", "args": {"topic": "z"}}}
+    out = agent.invoke(Command(resume={"decisions": [edit]}), thread())
+
+    assert ("__interrupt__" in out, runs) == (False, ["z"])
+    assert shown(out)[1].startswith("sent z\n[send: 1 already made")
 
 
 def test_a_write_may_come_again_after_a_different_one():

@@ -38,6 +38,7 @@ class Cell(BaseModel):
     tools: list[str] | None = None  # those that middleware left it, if not all
     rounds: list[str] = []  # as text, since every node loads and stores them all
     edited: list[str] = []  # calls as a reviewer changed them
+    ran_as: dict[str, str] = {}  # the ids of those, by the call that the code asked for
     output: int = 0  # a checksum of what the model was shown
     is_running: bool = True
     went_wrong: bool = False  # it raised, or one of its calls did

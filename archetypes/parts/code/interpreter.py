@@ -16,7 +16,7 @@ from archetypes.kit import Action, Run, Step, Stop, as_data, is_cut, to_json
 from archetypes.parts.code.cells import Cell, Ended, Notebook, Room, digest
 from archetypes.parts.code.functions import as_action, functions
 from archetypes.parts.code.output import output_of
-from archetypes.parts.code.reuse import WITHHELD, Reuse
+from archetypes.parts.code.reuse import WITHHELD, Reuse, key_of
 
 if TYPE_CHECKING:
     from archetypes.parts.code.sandbox import Sandbox
@@ -114,7 +114,7 @@ class Interpreter:
             raise Stop(f"the limit tool_calls={run.limits.tool_calls} was reached")
         reused = self._reuse.instead_of(calls, run)
         new = [call for call, earlier in zip(calls, reused, strict=True) if not earlier]
-        ids = iter(run.call(new) if new else ())
+        ids = iter(run.call(new, are_new=self._reuse.are_meant(calls, reused, run)) if new else ())
         cells[-1].add_round(digest(calls), [earlier or next(ids) for earlier in reused])
         return bool(new)
 
@@ -139,6 +139,7 @@ class Interpreter:
                 and (ran["name"], ran["args"]) != (asked.tool, asked.args)
             ):
                 cell.edited.append(f"{ran['name']}({to_json(ran['args'])})")
+                cell.ran_as[key_of(asked)] = self._reuse.ran_as[key_of(asked)] = ran["id"]
         values = [*map(self._result, ids)]
         cell.went_wrong |= any(isinstance(value, Exception) for value in values)
         self._reuse.given(ids)

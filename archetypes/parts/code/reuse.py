@@ -1,10 +1,16 @@
-"""Code that is run again makes no write twice. The call gives its earlier result, so it goes on."""
+"""Code that is run again makes no write twice. The call gives its earlier result, so it goes on.
 
+Within one piece of code, equal writes are each meant, unless the code may be trying again.
+"""
+
+import ast
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from archetypes.kit import Action, Run, Step, to_json
 from archetypes.parts.code.cells import Cell
+from archetypes.parts.code.functions import functions
+from archetypes.parts.writes import as_action
 
 WITHHELD = "withheld"  # in the place of a call's id
 
@@ -18,7 +24,9 @@ class Reuse:
         self._unfinished: set[str] = set()  # of code that went wrong, until other code gets by
         self._own: list[str] = []
         self._before_failure: dict[str, str] = {}
+        self.ran_as = {asked: i for each in cells for asked, i in each.ran_as.items()}
         *ended, cell = cells
+        self._code = [cell.code, *(each.code for each in ended if "def " in each.code)]
         for each in ended:
             self._unfinished.difference_update(writes := self._writes(each.ids))
             self._unfinished.update(writes if each.went_wrong else ())
@@ -41,8 +49,29 @@ class Reuse:
         if not (self._unfinished or self._before_failure):
             return [None] * len(calls)
         taken: set[str] = set()
-        earlier = run.already_made(calls, starts_over=True)
+        earlier = run.already_made([*map(self._as_edited, calls)], starts_over=True)
         return [self._like(made, taken) if made and made["ok"] else None for made in earlier]
+
+    def are_meant(self, calls: Sequence[Action], reused: Sequence[str | None], run: Run) -> bool:
+        """Whether the round has equal writes, and none that is really a repeat."""
+        writes = [key_of(call) for call in calls if run.effect(call.tool) != "read"]
+        if not (writes and (self._own or len(writes) > 1)):
+            return False
+        made = zip(run.already_made(calls), reused, strict=True)
+        if not (again := [step for step, is_reused in made if step and not is_reused]):
+            return len(set(writes)) < len(writes)
+        own = set(self._own)
+        if not all(
+            (call := step["call"]) and call["id"] in own and not self._earlier[self._key(step)]
+            for step in again
+        ):
+            return False
+        reads = functions(name for name in run.tools if run.effect(name) == "read")
+        return not any(_may_try_again(code, reads) for code in self._code)
+
+    def _as_edited(self, call: Action) -> Action:
+        step = self._steps.get(self.ran_as.get(key_of(call), ""))
+        return as_action(step["call"]) if step and step["call"] else call
 
     def _like(self, made: Step, taken: set[str]) -> str | None:
         if found := self._take(made, taken, among=self._unfinished):
@@ -69,5 +98,26 @@ class Reuse:
 
     @staticmethod
     def _key(step: Step) -> str:
-        call = step["call"]
-        return to_json([call["name"], sorted(call["args"].items())]) if call else ""
+        return key_of(as_action(step["call"])) if step["call"] else ""
+
+
+def key_of(call: Action) -> str:
+    return to_json([call.tool, sorted(call.args.items())])
+
+
+def _may_try_again(code: str, reads: Container[str]) -> bool:
+    """It awaits more than reads in an `except`, or in a loop that a condition ends."""
+
+    def is_conditional(node: ast.AST) -> bool:
+        exits = (isinstance(each, ast.Break | ast.Return) for each in ast.walk(node))
+        is_left_early = isinstance(node, ast.For) and any(exits)
+        return is_left_early or isinstance(node, ast.While | ast.ExceptHandler)
+
+    try:
+        return any(
+            isinstance(each, ast.Await) and ast.unparse(each.value).partition("(")[0] not in reads
+            for block in filter(is_conditional, ast.walk(ast.parse(code)))
+            for each in ast.walk(block)
+        )
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return True
