@@ -303,6 +303,17 @@ def test_a_failed_call_or_researcher_is_not_hidden(mode, failure, server):
     assert out["messages"][-1].text == "410 m\n\nNot fully researched: On rumour"
 
 
+def test_a_failed_call_is_no_gap_where_another_found_the_fact(server):
+    both = subtopic("length")
+    both["queries"].append(action("lookup", topic="broken"))
+    team = Team(server, "length", Plan={"subtopics": [both]})
+    before, _, errors = team.run()["report"].partition("## Errors during the research")
+
+    assert "It is 410 m long [1]" in before
+    assert "What is missing" not in before
+    assert "the archive is closed" in errors
+
+
 def test_a_service_that_fails_every_researcher_raises(server):
     with pytest.raises(ModelError):
         Team(server, "length", "rumour", Notes=refusal("Overloaded.", 500)).run()

@@ -23,6 +23,7 @@ _LABELS = {
     "conflicts": ("Conflicts", "Разногласия"),
     "evidence": ("Evidence", "Цитаты"),
     "missing": ("What is missing", "Чего не хватает"),
+    "errors": ("Errors during the research", "Сбои при исследовании"),
     "sources": ("Sources", "Источники"),
     "derived": ("derived", "вычислено"),
     "unchecked": ("not checked", "не проверено"),
@@ -107,10 +108,21 @@ class Report(Notebook):
             blocks.insert(0, f"# {as_text(only)}")
         if warning:
             blocks.insert(1, f"> {warning}")
-        empty = (r.title for r in self.of_this_turn if not (r.findings or r.gave_up or r.queries))
-        if missing := [*self.failures, *(f"{title}: {labels['not found']}" for title in empty)]:
-            blocks += [f"## {labels['missing']}", "\n".join(f"- {as_text(m)}" for m in missing)]
+        for heading, lines in self._shortfalls().items():
+            if lines:
+                blocks += [f"## {labels[heading]}", "\n".join(f"- {as_text(m)}" for m in lines)]
         return "\n\n".join(blocks + self._sources(cited)) + "\n"
+
+    def _shortfalls(self) -> dict[str, list[str]]:
+        """A failure on a subtopic that has its quotes is told too, but not as a gap."""
+        done = {r.title for r in self.researchers if r.findings and not (r.gave_up or r.queries)}
+        lacking = tuple(f"{r.title}: " for r in self.researchers if r.title not in done)
+        ended = (r.title for r in self.of_this_turn if not (r.gave_up or r.queries))
+        empty = [f"{title}: {self.labels['not found']}" for title in ended if title not in done]
+        return {
+            "missing": [line for line in self.failures if line.startswith(lacking)] + empty,
+            "errors": [line for line in self.failures if not line.startswith(lacking)],
+        }
 
     def _sources(self, cited: Mapping[int, Finding]) -> list[str]:
         # Markdown would count a list with gaps anew.
