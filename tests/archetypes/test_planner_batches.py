@@ -369,6 +369,13 @@ def test_an_equal_payment_for_another_record_of_a_later_page_is_not_passed_off_a
     assert (ask(build(model, [listing, paying]))["status"], paid) == ("unanswered", [20])
 
 
+def test_a_batch_that_makes_no_call_is_not_counted_as_one_item():
+    tools, plan, paid = payer(invoices=("twenty", "ten", "five"))
+    out = ask(build(ScriptedModel(replies=[plan, DONE, DONE]), tools))
+    assert (paid, out["status"]) == ([], "unanswered")
+    assert "pay: 0 done.\n- Not done" in out["messages"][-1].text
+
+
 def test_a_person_may_reject_one_of_two_equal_payments():
     tools, plan, paid = payer()
     model = ScriptedModel(replies=[plan, DONE])

@@ -71,8 +71,9 @@ def list_of_items(steps: Iterable[Step]) -> str:
         groups: dict[str, list[str]] = defaultdict(list, Done=[])
         for item in (items := [item for step, item in tries if step.tool == tool]):
             groups[_TITLES.get(item.problem, f"Not done ({item.problem})")].append(item.label)
-        lines.append(
-            f"{tool}: {len(groups['Done'])} of {len(items) - len(groups['Skipped'])} done."
-        )
+        # One item may stand for a whole batch, whose size is then not known here.
+        is_counted = all(i.label != s.all_items for s, i in tries if s.tool == tool and i.problem)
+        total = f" of {len(items) - len(groups['Skipped'])}" * is_counted
+        lines.append(f"{tool}: {len(groups['Done'])}{total} done.")
         lines += [f"- {title}: {'; '.join(labels)}" for title, labels in groups.items() if labels]
     return "\n".join(lines)

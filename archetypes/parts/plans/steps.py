@@ -145,9 +145,13 @@ class Step(PlannedStep):
         """Whether its list is what the reference stands for, or a part of that."""
         return f"{self.for_each}.".startswith((f"{reference}.", f"{reference}["))
 
+    @property
+    def all_items(self) -> str:
+        return f"each of {brief(self.for_each)}"
+
     def give_up(self, problem: str, remark: str = "") -> None:
         """One item stands for a step that makes no call at all."""
-        label = f"each of {brief(self.for_each)}" if self.is_batch else brief(*self.args.values())
+        label = self.all_items if self.is_batch else brief(*self.args.values())
         self.items = [Item(label=label or self.tool, problem=problem, remark=remark)]
 
 
