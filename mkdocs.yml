@@ -23,7 +23,7 @@ extra:
   generator: false
   results: !ENV [ARCHETYPES_SITE_RESULTS, benchmarks/results]
 exclude_docs: hooks/
-watch: [benchmarks/results]
+watch: [benchmarks, examples]
 extra_css: [assets/theme.css, assets/graphs.css, assets/runs.css, assets/figures.css, assets/chooser.css]
 extra_javascript: [assets/stepper.js, assets/chooser.js]
 theme:
@@ -61,7 +61,6 @@ nav:
   - Start:
       - install.md
       - how-it-works.md
-      - six-ways.md
   - Choose: choose.md
   - Archetypes:
       - archetypes/reflex.md
@@ -99,5 +98,7 @@ nav:
       - reference/recommendation.md
       - reference/formats.md
       - suite.md
-  - results.md
+  - Results:
+      - results.md
+      - six-ways.md
   - Contributing: architecture.md

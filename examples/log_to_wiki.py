@@ -2,48 +2,33 @@
 
 python examples/log_to_wiki.py FOLDER
 
-The log is searched, never read whole. If FOLDER has no `service.log`, a made-up one is written.
+The log is searched, never read whole. If FOLDER has no `service.log`, a made-up `sample.log` is
+written, and unless you give a question or an option, a recording stands in for the model.
 """
 
 import argparse
-import re
 from pathlib import Path
 from typing import Any
 
-from langchain.agents.middleware import wrap_tool_call
-from langchain_core.messages import ToolMessage
 from langgraph.graph.state import CompiledStateGraph
 
 from archetypes import registry
+from archetypes.models import recorded
 from shared_tools.files import file_tools
 from shared_tools.logs import log_search
 
+RECORDING = Path(__file__).with_name("recordings") / "log_to_wiki.jsonl"
 QUESTION = "Why did job 7731 fail? Find the cause, then add it to the wiki page incidents."
 INSTRUCTIONS = (
     "Search the log first. An error may only point at another part: search for that part too. "
     "When you know the cause, add one line to the wiki, and then answer."
 )
-PART = re.compile(r"\b[a-z][a-z-]*\d+\b")  # how this log names a host or a disk
 
 
-@wrap_tool_call
-def follow_the_trail(request: Any, handler: Any) -> Any:
-    """A model tends to stop at the symptom, so a line waits until the parts in it are checked."""
-    call, thread = request.tool_call, request.state["messages"]
-    if call["name"] == "append_to_wiki":
-        made = [each for message in thread if message.type == "ai" for each in message.tool_calls]
-        searched = {each["args"].get("query", "").strip() for each in made}
-        if parts := sorted(set(PART.findall(str(call["args"].get("line")))) - searched):
-            why = f"Not written: the fault may lie deeper. Search the log for just {parts[0]!r}."
-            return ToolMessage(why, tool_call_id=call["id"], name=call["name"], status="error")
-    return handler(request)
-
-
-def investigator(archetype: str, model: Any, folder: Path) -> CompiledStateGraph:
-    wiki = [tool for tool in file_tools(folder) if tool.name == "append_to_wiki"]
-    tools = [log_search(folder / "service.log"), *wiki]
+def investigator(archetype: str, model: Any, log: Path) -> CompiledStateGraph:
+    wiki = [tool for tool in file_tools(log.parent) if tool.name == "append_to_wiki"]
     return registry.get(archetype).build(
-        model, tools, system_prompt=INSTRUCTIONS, middleware=[follow_the_trail]
+        model, [log_search(log), *wiki], system_prompt=INSTRUCTIONS
     )
 
 
@@ -62,13 +47,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("question", nargs="?", default=QUESTION)
     parser.add_argument("--archetype", default="react", choices=registry.names()[1:])
-    parser.add_argument("--model", default="local")
+    parser.add_argument("--model", help="by default, the recording or else the embedded model")
     args = parser.parse_args()
 
     args.folder.mkdir(parents=True, exist_ok=True)
-    if not (args.folder / "service.log").exists():
-        write_sample_log(args.folder / "service.log")
-    agent = investigator(args.archetype, args.model, args.folder)
+    log, model = args.folder / "service.log", args.model or "local"
+    if not log.exists():
+        write_sample_log(log := args.folder / "sample.log")
+        if (args.question, args.archetype, args.model) == (QUESTION, "react", None):
+            print("Replaying model-written replies, one run. Give --model to ask a model of yours.")
+            model = recorded(RECORDING, "openai:large", offline=True)
+    agent = investigator(args.archetype, model, log)
     out = agent.invoke({"messages": [("user", args.question)]})
     for step in out["steps"]:
         if step["call"]:

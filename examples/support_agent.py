@@ -1,5 +1,6 @@
 """A refund desk: the policy's hard rules are code, and a large refund waits for a person.
 
+python examples/support_agent.py    # a sample conversation, from a recording
 python examples/support_agent.py "Order 1001 came broken." "Yes, refund all of it."
 
 A model can be talked out of a prompt, so the prompt has only what takes judgment. Reflection's
@@ -11,6 +12,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
@@ -24,7 +26,13 @@ from langgraph.types import Command
 from pydantic import BaseModel, Field, ValidationError
 
 from archetypes import registry
+from archetypes.models import recorded
 
+RECORDING = Path(__file__).with_name("recordings") / "support_agent.jsonl"
+SAMPLE = [
+    "The desk in order 1002 came with a cracked top, and the lamp in 1003 was dented.",
+    "Yes, please refund both in full.",
+]
 REFUND_DAYS = 30
 APPROVAL_ABOVE = 100
 POLICY = (
@@ -148,24 +156,36 @@ def refund_desk(
     )
 
 
+def is_approved(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ") == "y"
+    except EOFError:
+        print("(nobody is there to approve it)")
+        return False
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("messages", nargs="+", help="one turn each, on one thread")
+    parser.add_argument("messages", nargs="*", help="one turn each, on one thread")
     parser.add_argument("--archetype", default="reflection", choices=["reflection", "react"])
-    parser.add_argument("--model", default="local")
+    parser.add_argument("--model", help="by default, the recording or else the embedded model")
     parser.add_argument("--customer", default="ada")
     args = parser.parse_args()
 
-    agent = refund_desk(args.archetype, args.model, sample_orders(), InMemorySaver())
+    model = args.model or "local"
+    if args == parser.parse_args([]):
+        print("Replaying model-written replies, one run. Give --model to ask a model of yours.")
+        model = recorded(RECORDING, "openai:large", offline=True)
+    agent = refund_desk(args.archetype, model, sample_orders(), InMemorySaver())
     thread: Any = {"configurable": {"thread_id": "example"}}
     customer = Customer(args.customer)
-    for message in args.messages:
+    for message in args.messages or SAMPLE:
         print(f"> {message}")
         out = agent.invoke({"messages": [("user", message)]}, thread, context=customer)
         while "__interrupt__" in out:
             [pause] = out["__interrupt__"]
             decisions = [
-                {"type": "approve" if input(f"Refund {asked['args']}? [y/N] ") == "y" else "reject"}
+                {"type": "approve" if is_approved(f"Refund {asked['args']}?") else "reject"}
                 for asked in pause.value["action_requests"]
             ]
             answer = Command(resume={pause.id: {"decisions": decisions}})

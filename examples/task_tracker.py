@@ -1,12 +1,14 @@
 """A task-tracker assistant that runs on any archetype, and shows how to control its context.
 
+python examples/task_tracker.py    # a sample conversation of an admin, from a recording
 python examples/task_tracker.py react --mode apply "Add a task: call ada@example.com" "List them"
 """
 
 import argparse
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import Any, Literal
 
 from langchain.agents.middleware import (
@@ -26,9 +28,17 @@ from langgraph.types import Checkpointer, Command
 from pydantic import BaseModel, Field, model_validator
 
 from archetypes import registry
+from archetypes.models import recorded
 from archetypes.reflex import Rule
 from shared_tools.tracker import Tracker
 
+RECORDING = Path(__file__).with_name("recordings") / "task_tracker.jsonl"
+SAMPLE_DAY = date(2026, 3, 16)
+SAMPLE = [  # the address is masked before the model sees it
+    "Add two tasks: send the contract to ada@example.com by Friday, urgently, and book a room.",
+    "The contract has gone out. What is left?",
+    "We need no room after all, so delete that one.",
+]
 ROLES = ("roles",)
 RULES = [
     Rule(r"add (?:a )?task:? (?P<text>.+)", "create_task", reply="Added {result}"),
@@ -44,6 +54,7 @@ class Caller:
 
     user_id: str
     mode: Literal["plan", "apply"] = "plan"
+    today: date = field(default_factory=date.today)
 
 
 class Outcome(BaseModel):
@@ -106,7 +117,7 @@ def assistant(
         limit = " You can only read: say what you would change." if mode == "plan" else ""
         return (
             f"You manage a task list.{limit} Never claim a change that no tool made. "
-            f"Today is {date.today()}. The table:\n{tracker.schema()}"
+            f"Today is {request.runtime.context.today}. The table:\n{tracker.schema()}"
         )
 
     def would_delete(request: ToolCallRequest) -> bool:
@@ -135,27 +146,45 @@ def assistant(
     )
 
 
+def is_approved(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ") == "y"
+    except EOFError:
+        print("(nobody is there to approve it)")
+        return False
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archetype", choices=registry.names())
-    parser.add_argument("messages", nargs="+", help="one turn each, on one thread")
-    parser.add_argument("--model", default="local")
-    parser.add_argument("--mode", choices=["plan", "apply"], default="plan")
-    parser.add_argument("--role", choices=["user", "admin"], default="user")
+    parser.add_argument("archetype", nargs="?", default="react", choices=registry.names())
+    parser.add_argument("messages", nargs="*", help="one turn each, on one thread")
+    parser.add_argument("--model", help="by default, the recording or else the embedded model")
+    parser.add_argument("--mode", choices=["plan", "apply"])
+    parser.add_argument("--role", choices=["user", "admin"])
     parser.add_argument("--tasks", default=":memory:", help="the tracker's SQLite file")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
-    store, caller = InMemoryStore(), Caller("me", args.mode)
-    store.put(ROLES, caller.user_id, {"role": args.role})
-    agent = assistant(args.archetype, args.model, Tracker(args.tasks), store, InMemorySaver())
+    model, caller, role = (
+        args.model or "local",
+        Caller("me", args.mode or "plan"),
+        args.role or "user",
+    )
+    if not args.messages:
+        caller, role = Caller("me", args.mode or "apply", SAMPLE_DAY), args.role or "admin"
+    if args == parser.parse_args([]):
+        print("Replaying model-written replies, one run. Give --model to ask a model of yours.")
+        model = recorded(RECORDING, "openai:large", offline=True)
+    store = InMemoryStore()
+    store.put(ROLES, caller.user_id, {"role": role})
+    agent = assistant(args.archetype, model, Tracker(args.tasks), store, InMemorySaver())
     thread: Any = {"configurable": {"thread_id": "example"}}
-    for message in args.messages:
+    for message in args.messages or SAMPLE:
         print(f"> {message}")
         out = agent.invoke({"messages": [("user", message)]}, thread, context=caller)
         while "__interrupt__" in out:
             [pause] = out["__interrupt__"]
             decisions = [
-                {"type": "approve" if input(f"{asked['description']} [y/N] ") == "y" else "reject"}
+                {"type": "approve" if is_approved(asked["description"]) else "reject"}
                 for asked in pause.value["action_requests"]
             ]
             answer = Command(resume={pause.id: {"decisions": decisions}})

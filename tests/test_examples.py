@@ -1,5 +1,7 @@
 import json
 import runpy
+import sys
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -7,11 +9,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from examples.log_to_wiki import QUESTION, investigator, write_sample_log
+from examples import log_to_wiki, support_agent, task_tracker
 from examples.task_tracker import ROLES, Caller, Outcome, assistant
 from shared_tools.tracker import Tracker
 from tests.support.agents import ALL, ask, brain, every_archetype, sync_and_async, thread
-from tests.support.server import Reply, call
 
 ROOT = Path(__file__).parent.parent
 
@@ -69,20 +70,43 @@ def test_a_typed_result_with_the_live_schema_and_no_address(name, desk, server):
     assert all("CREATE TABLE tasks" in r["messages"][0]["content"] for r in server.requests)
 
 
-def test_the_cause_goes_from_a_large_log_to_the_wiki(server, tmp_path):
-    write_sample_log(tmp_path / "service.log", 30_000)
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs an example from the command line, and gives what it printed."""
 
-    def quote_the_log(request):
-        line = request["messages"][-1]["content"].splitlines()[0]
-        return Reply(calls=[call("append_to_wiki", {"page": "incidents", "line": line})])
+    def run(example, *words, typed=""):
+        monkeypatch.setattr(sys, "argv", ["", *map(str, words)])
+        monkeypatch.setattr(sys, "stdin", StringIO(typed))
+        example.main()
+        return capsys.readouterr().out
 
-    searches = [Reply(calls=[call("search_logs", {"query": q})]) for q in ("job 7731", "node7")]
-    server.script = [searches[0], quote_the_log, searches[1], quote_the_log, "The disk is full."]
-    investigator("react", server.model(), tmp_path).invoke({"messages": [QUESTION]})
+    return run
 
-    assert "disk is full" in (tmp_path / "incidents.md").read_text()
-    assert "7731" not in (tmp_path / "incidents.md").read_text()
-    assert len(server.sent) < 20_000
+
+def test_the_cause_goes_from_the_sample_log_to_the_wiki_each_time(run, tmp_path):
+    assert all("model-written replies" in run(log_to_wiki, tmp_path) for _ in range(2))
+    assert (tmp_path / "incidents.md").read_text().count("disk filled up") == 2
+
+
+def test_a_users_own_log_goes_to_a_model_and_not_to_the_recording(
+    run, server, tmp_path, monkeypatch
+):
+    (tmp_path / "service.log").write_text("ERROR job 7731: нет места\n", "utf-8")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "test")
+    server.brain = brain("search_logs", {"query": "7731"})
+    printed = run(log_to_wiki, tmp_path, "--model", "openai:test")
+    assert "нет места" in printed and "Replaying" not in printed
+
+
+@pytest.mark.parametrize("typed", ["y\n", ""], ids=["approved", "nobody there"])
+@pytest.mark.parametrize(
+    ("example", "write"), [(support_agent, "The refund was sent."), (task_tracker, "-> Deleted")]
+)
+def test_with_no_arguments_a_recording_follows_either_decision(run, example, write, typed):
+    printed = run(example, typed=typed)
+    assert "model-written replies" in printed
+    assert (write in printed) == bool(typed) == ("rejected the tool call" not in printed)
 
 
 def test_langgraph_json_names_working_graphs(server, monkeypatch):

@@ -4,22 +4,17 @@ In mkdocs.yml, `extra.results` names the results' folder.
 """
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
-from page_parts import (
-    chooser,
-    code_blocks,
-    diagrams,
-    lesson,
-    listings,
-    measurements,
-    tables,
-    traces,
-)
+
+sys.path.append(str(Path(__file__).parents[2]))  # `benchmarks` and `examples` are not installed
+
+from page_parts import chooser, code_blocks, diagrams, lesson, listings, tables, traces
 from page_parts.context import Context
 from page_parts.published import Published
 
@@ -33,13 +28,10 @@ MARKDOWN: Parts = {
 }
 # Filled after Markdown has run, so that what a model wrote is never read as markup.
 HTML: Parts = {
-    "catalog": measurements.catalog,
+    "catalog": listings.catalog,
     "diagram": diagrams.diagram,
-    "chart": measurements.chart,
-    "measured": measurements.measured,
-    "trade-offs": measurements.trade_offs,
+    "trade-offs": tables.trade_offs,
     "stepper": traces.stepper,
-    "failure": traces.failure,
     "six-ways": traces.six_ways,
     "example-report": traces.example_report,
     "chooser": chooser.chooser,
@@ -54,6 +46,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     folder = Path(config.config_file_path).parent / config.extra["results"]
     _published = Published(folder)
     files.append(File.generated(config, "example-report.html", content=_published.report()))
+    for name, path in _published.run_files().items():
+        files.append(File.generated(config, f"runs/{name}", abs_src_path=str(path)))
 
 
 def on_page_markdown(markdown: str, page: Page, files: Files, **_: object) -> str:

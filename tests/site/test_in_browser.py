@@ -8,7 +8,7 @@ import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import groupby
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -20,8 +20,18 @@ from tests.support.pages import ROOT, blocks
 
 RESULTS = ROOT / os.environ.get("ARCHETYPES_SITE_RESULTS", "benchmarks/results")
 PHONE, LAPTOP = {"width": 375, "height": 700}, {"width": 1366, "height": 768}
+ANSWERS = {
+    "reflex": "It is 42.",
+    "react": "34,006.32",
+    "planner_executor": "37 of the 40 tickets",
+    "self_ask": "34,006.32",
+    "reflection": "refunded 371.58",
+    "deep_research": "Norvik",
+    "code_act": "116,999.82",
+}
 NO_SCRIPT = {"body": "", "content_type": "text/javascript"}
-# What is wrong with a drawn graph: clipped labels, and edges that miss an end or cross a node.
+# What is wrong with a drawn graph: clipped or tiny labels, and edges that miss an end, cross a
+# node, or run along an unrelated edge.
 FAULTS = """(svg) => {
   const boxes = Object.fromEntries([...svg.querySelectorAll(".node")].map(
     (node) => [node.dataset.node, node.querySelector("rect").getBBox()]));
@@ -33,12 +43,23 @@ FAULTS = """(svg) => {
     const fits = within({ x: x + width, y }, boxes[node.dataset.node], 0);
     if (!width || !fits) faults.push(node.dataset.node);
   }
+  for (const text of svg.querySelectorAll("text")) {
+    const pixels = text.getScreenCTM().a * parseFloat(getComputedStyle(text).fontSize);
+    if (pixels < 10) faults.push(`${text.textContent} at ${pixels}px`);
+  }
+  const lanes = [];
   for (const edge of svg.querySelectorAll(".edges path")) {
     const { from, to } = edge.dataset, length = edge.getTotalLength();
     const points = Array.from({ length: 41 }, (_, n) => edge.getPointAtLength(length * n / 40));
     const joins = within(points[0], boxes[from], 1) && within(points[40], boxes[to], 1);
     const crosses = points.some((p) => Object.values(boxes).some((box) => within(p, box, -1)));
     if (!joins || crosses || getComputedStyle(edge).stroke === "none") faults.push([from, to]);
+    const upright = points.filter((p, n) => n && Math.abs(p.x - points[n - 1].x) < 0.01);
+    for (const other of lanes.filter((each) => each.from !== from && each.to !== to)) {
+      const near = (p) => other.upright.some((q) => Math.hypot(p.x - q.x, p.y - q.y) < 5);
+      if (upright.filter(near).length > 3) faults.push([from, to, "along", other.from, other.to]);
+    }
+    lanes.push({ from, to, upright });
   }
   return faults;
 }"""
@@ -145,28 +166,23 @@ def test_an_archetypes_graph_draws_and_its_run_steps_by_keyboard(new_page, name)
         "edges => edges.map(({ dataset }) => [dataset.from, dataset.to])"
     )
     assert sorted(drawn) == sorted(e for e in edges if not {"__start__", "__end__"} & set(e))
-    page.evaluate("document.querySelectorAll('.failure').forEach((each) => (each.open = true))")
     for graph in page.locator(".graph").all():
         assert graph.evaluate(FAULTS) == []
     assert_fits(page)
 
-    if name == "code_act":
-        expect(page.get_by_text("The published comparison has no run of this")).to_be_visible()
-        return
-    stepper = page.locator(".stepper").first
-    question = stepper.locator(".question").text_content()
-    runs = map(json.loads, (RESULTS / "suite/results.jsonl").read_bytes().splitlines())
-    run = next(run for run in runs if (run["agent"], run["question"]) == (name, question))
-    path = [node for node, _ in groupby(run["path"])]
-    asked_the_model = {step["node"] for step in run["steps"] if step["kind"] == "model"}
-    assert asked_the_model <= set(stepper.locator(".node.model text").all_text_contents())
+    stepper = page.locator(".stepper")
+    path = stepper.locator(".visits > li").evaluate_all("all => all.map((li) => li.dataset.node)")
+    assert (path[0], path[-1]) == ("begin", "finish")
+    assert all([*pair] in edges for pair in pairwise(path))
+    labels = page.get_by_text("model-written replies, one run. python -m benchmarks.jobs")
+    expect(labels).to_have_count(0 if name == "reflex" else 1)
     marked, shown = stepper.locator(".node.now"), stepper.locator(".visits > li:visible")
     stepper.focus()
     for node in path[:4]:
         assert marked.get_attribute("data-node") == shown.get_attribute("data-node") == node
         press(page, "ArrowRight")
     press(page, "End", "ArrowRight")
-    assert shown.locator(".answer").text_content() == run["answer"]
+    expect(shown.locator(".answer")).to_contain_text(ANSWERS[name])
     press(page, "ArrowLeft")
     assert marked.get_attribute("data-node") == path[-2]
     press(page, "Home", "Tab", "Tab", "Tab", "Enter")  # to the Next button
@@ -183,15 +199,14 @@ def test_the_chooser_works_by_keyboard(new_page):
     press(page, "Space")
     expect(outcome).to_contain_text("A plain model call will do")
     press(page, "ArrowDown", "Tab", "Space", "Tab", "ArrowUp", "Tab", "ArrowDown")
-    expect(outcome).to_contain_text("no score for code_act")
+    expect(outcome).to_contain_text("Try code_act")
     press(page, "ArrowDown")
     expect(outcome).to_contain_text("Try self_ask")
     press(page, "Shift+Tab", "Shift+Tab", "ArrowDown")
     expect(outcome).to_contain_text("approve_writes=True")
-    expect(outcome.locator(".chip.good")).to_have_count(0)
     expect(questions).to_have_count(2)
-    unseen = outcome.get_by_role("link", name="The unseen tasks")
-    expect(unseen).to_have_attribute("href", "../results/#wrong-writes")
+    for name in ("Install", "A whole refund desk"):
+        expect(outcome.get_by_role("link", name=name)).to_be_visible()
     outcome.get_by_role("link", name="See reflection work").press("Enter")
     expect(page.locator("h1")).to_contain_text("Reflection")
 
@@ -213,6 +228,9 @@ def test_search_finds_what_people_ask_for(new_page):
     for words, place in {
         "self-ask": "/archetypes/self_ask/",
         "human in the loop": "/guides/context-approval-resume/",
+        "approval": "/guides/context-approval-resume/",
+        "HITL": "/guides/context-approval-resume/",
+        "LangSmith": "/guides/(roles|logs)/",
         "reproduce": "/results/",
         "install": "/install/",
         "quickstart": "/install/",
@@ -250,15 +268,23 @@ def test_a_phone_shows_wordy_tables_whole(new_page, path):
     assert_fits(page)
 
 
-def test_the_home_page_draws_its_chart_in_light_and_dark(new_page):
-    page = new_page(color_scheme="light")
+def test_the_home_pages_first_screen_has_what_the_product_does(new_page):
+    page = new_page()
     page.goto("")
     expect(page.locator(".catalog a svg:visible")).to_have_count(len(ALL))
-    expect(page.locator(".chart svg text", has_text="create_agent")).to_have_count(0)
-    label = page.locator(".chart svg text", has_text="self_ask")
-    in_light = label.evaluate("text => getComputedStyle(text).fill")
-    page.get_by_title("Switch to dark").click()
-    expect(label).not_to_have_css("fill", in_light)
+    expect(page.locator(".claims strong")).to_have_count(4)
+    expect(page.locator(".claims")).to_be_in_viewport(ratio=1)
+
+
+def test_the_old_releases_scores_are_under_results_alone_and_say_so(built):
+    for page in ("results", "six-ways"):
+        assert "on release 0.2.0" in (built / page / "index.html").read_text("utf-8")
+    for file in [
+        *built.glob("archetypes/*/*.html"),
+        built / "choose/index.html",
+        built / "index.html",
+    ]:
+        assert "benchmarks/suite.yaml" not in file.read_text("utf-8"), file
 
 
 def test_six_traces_stand_beside_a_whole_report(new_page):
@@ -277,7 +303,7 @@ def test_every_table_fits_a_phone_and_names_its_cells(built, new_page):
         for file in sorted(built.rglob("index.html"))
         if re.search(r"<table\b", file.read_text("utf-8"))
     ]
-    assert {"results/", "choose/", "archetypes/react/"} < set(pages)
+    assert {"results/", "./", "archetypes/react/"} < set(pages)
     page, unreadable = new_page(viewport={"width": 390, "height": 800}), {}
     for path in pages:
         page.goto(path)

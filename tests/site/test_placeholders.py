@@ -11,16 +11,15 @@ from mkdocs.config import load_config
 from mkdocs.exceptions import Abort
 
 from archetypes._types.steps import new_step
-from docs.hooks.page_parts import picking
 from docs.hooks.page_parts.diagrams import LARGE, picture
-from docs.hooks.page_parts.traces import visits
-from docs.hooks.page_parts.verdicts import verdict
+from docs.hooks.page_parts.traces import dividing_task, visits
 from tests.support.agents import ALL
 from tests.support.pages import any_role
 from tests.support.results import result, runs, summary_of
 
 HOOK = Path(__file__).parents[2] / "docs/hooks/fill_pages.py"
-MARKUP = "<img src=x onerror=alert(1)> **жирный** [ссылка](x.md) {{7*7}}\n<!-- chart -->"
+MARKUP = "<img src=x onerror=alert(1)> **жирный** [ссылка](x.md) {{7*7}}\n<!-- catalog -->"
+KEPT = {"release": "0.9", "runs": "suite/results.jsonl"}
 GRAPH = {
     "nodes": ["think", "act"],
     "edges": [["__start__", "think", False], ["think", "act", True], ["think", "__end__", True]],
@@ -33,7 +32,8 @@ def page_of(tmp_path):
 
     def page_of(markdown, results, commands=("suite", "other")):
         method = {
-            n: {"model": "M-1", "hardware": f"H-{n}", "command": f"run {n}"} for n in commands
+            n: {"model": "M-1", "hardware": f"H-{n}", "command": f"run {n}"} | KEPT
+            for n in commands
         }
         files = {
             "mkdocs.yml": f"site_name: x\nhooks: ['{HOOK}']\n"
@@ -42,8 +42,7 @@ def page_of(tmp_path):
             "theme/main.html": "{{ page.content }}",
             **{f"docs/archetypes/{name}.md": "" for name in ALL},
             "docs/archetypes/react.md": markdown,
-            "docs/results.md": "",
-            "docs/suite.md": "",
+            "docs/install.md": "",
             "docs/guides/context-approval-resume.md": "",
             "data/method.json": json.dumps(method),
             "data/other.json": json.dumps(summary_of(results)),
@@ -64,7 +63,7 @@ def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
-def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of):
+def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of, tmp_path):
     results = [
         *runs("react", [1, 1, 0], family="lookup", tokens=1200),
         result("react", 3, 0, family="research", status="stopped", seconds=9, tokens=400),
@@ -73,7 +72,8 @@ def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of):
     assert "lookup 3 tasks research 1 task all 4 tasks" in text
     assert "react 0.67 0.09–0.99 1,200 tok 0.00 0.00–0.97 400 tok 0.50" in text
     assert "0.50 0.07–0.93 1,000 tok 1 of 4" in text
-    assert re.findall(r"with M-1, on H-(\w+), by run \1", text) == ["suite", "other"]
+    assert re.findall(r"release 0.9, with M-1, on H-(\w+), by run \1", text) == ["suite", "other"]
+    assert len((tmp_path / "site/runs/suite/results.jsonl").read_text().splitlines()) == 4
 
 
 @pytest.mark.parametrize(
@@ -92,26 +92,15 @@ def test_what_a_model_wrote_stays_text(page_of):
         new_step("act", "tool", call=call, result=MARKUP),
     ]
     texts = dict.fromkeys(["question", "answer", "report", "explanation"], MARKUP)
-    parts = ["stepper", "failure", "six-ways", "lesson call", "lesson result", "lesson loop"]
     results = runs("react", [1, 0], steps=steps, expected=[MARKUP], **texts)
-    page = page_of("\n\n".join(f"<!-- {part} -->" for part in parts), results)
-    assert "<img" not in page and "<strong>жирный" not in page and "chart panel" not in page
+    page = page_of("<!-- six-ways -->", results)
+    assert "<img" not in page and "<strong>жирный" not in page and 'class="catalog"' not in page
     assert MARKUP in html.unescape(page)
-
-
-def test_a_success_is_shown_beside_the_true_mean(page_of):
-    results = runs("react", [0, 1, 0, 0], family="troubleshooting")
-    text = words(page_of("<!-- stepper -->", results))
-    assert "picked as a success. It scores 1.00, and the mean over 4 troubleshooting" in text
-    assert "tasks is 0.25" in text and "Question 1?" in text
 
 
 def test_a_contestant_whose_every_run_failed_breaks_no_page(page_of):
     results = [*runs("react", ["error"], family="troubleshooting"), *runs("direct", [1])]
-    parts = ["stepper", "failure", "measured", "six-ways", "trade-offs", "chooser"]
-    text = words(page_of("\n\n".join(f"<!-- {part} -->" for part in parts), results))
-    assert "has no run of this archetype" in text
-    assert "no score for react on troubleshooting" in text
+    assert "direct" in words(page_of("<!-- six-ways -->\n\n<!-- trade-offs -->", results))
 
 
 def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
@@ -140,42 +129,9 @@ def test_a_diagram_marks_the_nodes_that_ask_a_model(name, asking):
     assert {node for node, role in roles.items() if role.kind == "model"} == asking
 
 
-@pytest.mark.parametrize(
-    ("own", "rival", "standing", "says"),
-    [
-        ([1, 1, 0], [1, 0, 0], "too close to call", "lead over rival, at 0.33, could be chance"),
-        ([1] * 12, [0] * 12, "leads", "clearly ahead of every other"),
-        (
-            [1, 0],
-            [0, 1],
-            "too close to call",
-            "The cheapest is rival: 10 tokens a run, against 100",
-        ),
-        ([1, 0, 0], [1, 1, 0], "too close to call", "0.33 for own. On this sample the gap could"),
-        ([0] * 12, [1] * 12, "behind", "The gap is clear, so try rival first"),
-        ([0, 0], [0, 0], "no score", "No contestant scored on the 2 all tasks"),
-    ],
-)
-def test_a_verdict_claims_no_more_than_the_sample_shows(own, rival, standing, says):
-    summary = summary_of([*runs("own", own), *runs("rival", rival, tokens=10)])
-    found = verdict(summary, "own", "all")
-    assert found.standing == standing and says in found.text
-    assert verdict(summary, "own", "absent").standing == "not measured"
-
-
-@pytest.mark.parametrize(
-    ("at_home", "best", "worst"),
-    [([0, 0.6, 0.6], "3", "2"), ([0, 0], "1", "2"), ([1], "2", "0"), ([], "1", "0")],
-)
-def test_a_page_prefers_runs_from_the_archetypes_own_family(at_home, best, worst):
-    results = runs("deep_research", [0, 1]) + runs("deep_research", at_home, 2, family="research")
-    assert picking.best_run(results, "deep_research")["task_id"] == best
-    assert picking.worst_run(results, "deep_research")["task_id"] == worst
-
-
 def test_the_question_shown_six_ways_is_the_first_that_divides_them():
     results = [*runs("a", [1, 0, 1, 0]), *runs("b", [1, "error", 0, 1])]
-    assert picking.dividing_task(results, "ab")["b"]["task_id"] == "2"
+    assert dividing_task(results, "ab")["b"]["task_id"] == "2"
 
 
 def test_nodes_that_leave_no_step_are_still_visited():

@@ -117,7 +117,7 @@ def _routes(
 ) -> Iterator[tuple[_Pair, list[_Point]]]:
     """The corners of each edge."""
     back = [(a, b) for a, b in edges if nodes[b].y <= nodes[a].y]
-    skips = []
+    skips, drops = [], {}
     for pair in (pair for pair in edges if pair not in back):
         source, target = (nodes[name] for name in pair)
         between = [node for node in nodes.values() if source.y < node.y < target.y]
@@ -129,9 +129,14 @@ def _routes(
             skips.append(pair)
         elif target.x > source.x:
             middle = target.y + size.height / 2
-            yield pair, [(x, bottom), (x, middle), (target.x, middle)]
+            drops[pair] = [(x, bottom), (x, middle), (target.x, middle)]
         else:
-            yield pair, [(x, bottom), (x, target.y)]
+            drops[pair] = [(x, bottom), (x, target.y)]
+    # A skip inside a loop has its lane in the indent, where a straight drop would cover it.
+    if any(nodes[a].x and nodes[b].x for a, b in skips):
+        skips += drops
+    else:
+        yield from drops.items()
     yield from _beside(nodes, skips, size, on_right=False)
     yield from _beside(nodes, back, size, on_right=True)
 

@@ -25,7 +25,7 @@ questions:
       - {text: "No: each lookup needs the last one", hint: "The ship, its captain, the captain's town", to: self_ask}
       - {text: "No: it has to explore", hint: Each result changes what to try, to: react}
 
-# An outcome is a contestant of the suite, and `family` has the tasks that it is meant for.
+# An archetype's `title` and `why` come from its card, unless they are given here.
 outcomes:
   direct:
     title: A plain model call will do
@@ -37,7 +37,6 @@ outcomes:
       print(model.invoke("Put it politely: send me the file.").text)
   retrieve_once:
     title: One search and a plain model call will do
-    family: lookup
     why: If you know which tool to call, the model need not decide it.
     code: |
       from langchain.chat_models import init_chat_model
@@ -49,7 +48,6 @@ outcomes:
       prompt = f"{search.invoke(question)}\n\nQuestion: {question}"
       print(init_chat_model("openai:gpt-4o-mini").invoke(prompt).text)
   reflex:
-    family: lookup
     code: |
       from archetypes.reflex import Rule, build
       from shared_tools.calculator import calculator
@@ -57,7 +55,6 @@ outcomes:
       agent = build(None, [calculator], rules=[Rule(r"is (?P<expression>[\d+*/. -]+)", "calculator")])
       print(agent.invoke({"messages": ["What is 6 * 7?"]})["messages"][-1].text)
   react:
-    family: troubleshooting
     code: |
       from archetypes.react import build
       from shared_tools.documents import document_search
@@ -67,9 +64,8 @@ outcomes:
       out = agent.invoke({"messages": ["What is known of the Dalban?"]})
       print(out["messages"][-1].text)
   planner_executor:
-    family: many_steps
     read:
-      What it saved on an inbox: archetypes/planner_executor.md#cost-and-score
+      What it saved on 40 tickets: archetypes/planner_executor.md#cost-and-score
     code: |
       from archetypes.planner_executor import build
 
@@ -88,7 +84,6 @@ outcomes:
       out = agent.invoke({"messages": ["Flag each review that is a complaint."]})
       print(out["messages"][-1].text)
   code_act:
-    family: batches
     read:
       What it saved on a batch of invoices: archetypes/code_act.md#cost-and-score
     code: |
@@ -104,7 +99,8 @@ outcomes:
       out = agent.invoke({"messages": ["What do the orders over 500 come to?"]})
       print(out["messages"][-1].text)
   self_ask:
-    family: multi_hop
+    read:
+      An audit with every fact checked: archetypes/self_ask.md#cost-and-score
     code: |
       from archetypes.self_ask import build
       from shared_tools.documents import document_search
@@ -115,14 +111,13 @@ outcomes:
       print(out["messages"][-1].text, out["chain"])
   reflection:
     title: Require approval, and then add reflection
-    family: high_stakes
     why: >-
       No model's check makes a payment safe. Put rules that must hold in your tools or middleware, and have a
       person approve each write, which works in any archetype. Reflection adds a model's check before and after.
-      It was tuned on the tasks scored below, and did far worse on unseen ones.
     read:
       How approval works: guides/context-approval-resume.md#approval
-      The unseen tasks: results.md#wrong-writes
+      A whole refund desk: guides/context-approval-resume.md#whole-examples
+      What it caught under a refund policy: archetypes/reflection.md#cost-and-score
     code: |
       from langchain_core.tools import tool
       from langgraph.checkpoint.memory import InMemorySaver
@@ -141,7 +136,8 @@ outcomes:
       out = agent.invoke({"messages": ["Pay invoice 1001."]}, {"configurable": {"thread_id": "1"}})
       print(out.get("__interrupt__"))  # nothing is paid until a person approves
   deep_research:
-    family: research
+    read:
+      A report from 60 documents: archetypes/deep_research.md#cost-and-score
     code: |
       from archetypes.deep_research import build
       from shared_tools.documents import document_tools

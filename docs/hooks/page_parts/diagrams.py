@@ -3,14 +3,12 @@
 import ast
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 from archetypes import registry
-from archetypes.compare.common.results import Result
 from archetypes.compare.report.graph_layout import END, START, Drawing, Size, draw
 from archetypes.models import ScriptedModel
 
@@ -21,6 +19,15 @@ Kind = Literal["model", "tool", "code", "terminal"]
 LARGE = Size(width=176, height=38, gap=24, indent=44, lane=16)
 MEDIUM = Size(width=150, height=26, gap=16, indent=36, lane=14)
 OUTLINE = Size(width=30, height=8, gap=6, indent=12, lane=5)
+# The kit supplies the nodes that run tools, so they have no docstring to give a caption.
+TOOL_NODES = {
+    "archetypes.reflection": {
+        "act": "Runs the calls. A held-back write does not run, and the actor is told why.",
+        "recover": "The same, once a write has gone wrong: no result may end the turn.",
+        "read_back": "Runs the reads that show what a write did.",
+        "undo": "Runs a write's undo, and reads that back.",
+    }
+}
 
 
 class Role(NamedTuple):
@@ -39,35 +46,15 @@ def diagram(context: Context) -> str:
 
 
 def picture(name: str, size: Size) -> Picture:
-    """Of the graph as it compiles today."""
     graph, module = _compiled(name), import_module(f"archetypes.{name}")
-    return _picture(name, size, graph, lambda node: _role(module, node))
-
-
-def recorded_picture(
-    name: str, size: Size, graph: Mapping[str, Any], runs: Sequence[Result]
-) -> Picture:
-    """Of a graph that may be older than the code, so its runs alone say what each node does."""
-    steps = [step for run in runs if run["agent"] == name for step in run["steps"]]
-    did = {(step["node"], step["kind"]) for step in steps}
-
-    def role(node: str) -> Role:
-        kinds: list[Kind] = ["model", "tool"]
-        return Role(next((kind for kind in kinds if (node, kind) in did), "code"), "")
-
-    return _picture(name, size, graph, role)
-
-
-def _picture(
-    name: str, size: Size, graph: Mapping[str, Any], role: Callable[[str], Role]
-) -> Picture:
     drawing, ends = draw(graph, size=size), {}
     for source, target, _ in graph["edges"]:
         if source == START:
             ends[target] = Role("terminal", "The user's message arrives.")
         elif target == END:
             ends[source] = Role("terminal", "The turn ends with an answer and a status.")
-    return Picture(name, drawing, {n.name: ends.get(n.name) or role(n.name) for n in drawing.nodes})
+    roles = {node.name: ends.get(node.name) or _role(module, node.name) for node in drawing.nodes}
+    return Picture(name, drawing, roles)
 
 
 @cache
@@ -78,9 +65,11 @@ def _compiled(name: str) -> dict[str, Any]:
 
 
 def _role(module: ModuleType, node: str) -> Role:
-    # The kit supplies the nodes that run tools, so the archetype has no function for them.
     if not inspect.isfunction(function := getattr(module, node, None)):
-        return Role("tool", "Runs the calls that were asked for.")
+        return Role(
+            "tool",
+            TOOL_NODES.get(module.__name__, {}).get(node, "Runs the calls that were asked for."),
+        )
     first_sentence = re.split(r"(?<=\.) ", " ".join((inspect.getdoc(function) or "").split()))[0]
     kind: Kind = "model" if _asks_a_role(module, node, set()) else "code"
     return Role(kind, first_sentence.replace("`", ""))

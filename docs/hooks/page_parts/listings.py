@@ -1,4 +1,4 @@
-"""Markdown made from an archetype's card and code."""
+"""What is made from an archetype's card and code."""
 
 import inspect
 import textwrap
@@ -10,6 +10,12 @@ from mkdocs.exceptions import PluginError
 from archetypes import registry
 
 from .context import Context
+from .diagrams import OUTLINE, picture
+
+
+def catalog(context: Context) -> str:
+    cards = [(registry.get(name), picture(name, OUTLINE)) for name in context.archetypes]
+    return context.render("catalog", cards=cards)
 
 
 def card(context: Context) -> str:

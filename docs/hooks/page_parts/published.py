@@ -10,6 +10,8 @@ from mkdocs.exceptions import PluginError
 from archetypes.compare.common.results import Rows
 from archetypes.compare.report import page
 
+_METHOD = ("release", "model", "hardware", "command", "runs")
+
 
 class Published:
     """Only reads its folder."""
@@ -24,14 +26,17 @@ class Published:
             raise PluginError(f"{folder / 'suite/results.jsonl'} holds no runs")
 
     def summary(self, name: str) -> dict[str, Any]:
-        return self._read(f"{name}.json")
+        return self.suite if name == "suite" else self._read(f"{name}.json")
 
     def method(self, name: str = "suite") -> dict[str, str]:
-        """The model, hardware and command behind one set of results."""
+        """What one set of results was measured with, and the file that holds its runs."""
         try:
-            return {key: self._method[name][key] for key in ("model", "hardware", "command")}
+            return {key: self._method[name][key] for key in _METHOD}
         except KeyError as key:
             raise PluginError(f"{self._folder / 'method.json'} has no entry for {key}") from None
+
+    def run_files(self) -> dict[str, Path]:
+        return {each["runs"]: self._folder / each["runs"] for each in self._method.values()}
 
     def report(self) -> str:
         """The suite's `report.html`, from today's template."""

@@ -1,10 +1,16 @@
-"""Lets a phone show a wide table as one block for each row."""
+"""The table of a published comparison, and how a phone shows a wide table."""
 
 import re
 from collections.abc import Sequence
 from itertools import cycle
 
+from .context import Context
+
 WIDEST_ROW = 45  # characters that fit a phone side by side
+
+
+def trade_offs(context: Context, name: str = "suite") -> str:
+    return context.render("trade_offs", results=name, summary=context.published.summary(name))
 
 
 def labelled(html: str) -> str:

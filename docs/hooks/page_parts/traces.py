@@ -1,16 +1,16 @@
 """Recorded runs on a page: one to step through, and several side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from statistics import pvariance
 from typing import NamedTuple
 
 from archetypes._types.steps import Step
 from archetypes.compare.common.results import Result
 
-from . import picking
-from .choices import own_family
 from .context import Context
-from .diagrams import MEDIUM, recorded_picture
+from .diagrams import MEDIUM, picture
+from .replays import Turn, replay
 
 
 class Visit(NamedTuple):
@@ -19,18 +19,21 @@ class Visit(NamedTuple):
 
 
 def stepper(context: Context) -> str:
-    if run := picking.best_run(context.published.runs, context.name):
-        return _stepper(context, run, "best_run")
-    return "<p>The published comparison has no run of this archetype.</p>"
-
-
-def failure(context: Context) -> str:
-    run = picking.worst_run(context.published.runs, context.name)
-    return _stepper(context, run, "worst_run") if run else ""
+    job, turn = replay(context.name)
+    said = [each for each in turn["messages"] if each.type in ("human", "ai") and each.text]
+    asked = max(place for place, each in enumerate(said) if each.type == "human")
+    return context.render(
+        "stepper",
+        job=job,
+        run=turn | {"answer": said[-1].text},
+        dialogue=said[: asked + 1],
+        visits=list(visits(turn)),
+        picture=picture(context.name, MEDIUM),
+    )
 
 
 def six_ways(context: Context) -> str:
-    runs = picking.dividing_task(context.published.runs, context.archetypes)
+    runs = dividing_task(context.published.runs, context.archetypes)
     return context.render("six_ways", runs=runs)
 
 
@@ -38,10 +41,10 @@ def example_report(context: Context) -> str:
     return context.render("example_report")
 
 
-def visits(run: Result) -> Iterator[Visit]:
+def visits(turn: Turn) -> Iterator[Visit]:
     """The nodes in the order that they ran. One that only routes has no step in the trace."""
-    ahead = [node for node, _ in groupby(run.get("path", ()))]
-    for node, steps in groupby(run["steps"], key=lambda step: step["node"]):
+    ahead = [node for node, _ in groupby(turn["path"])]
+    for node, steps in groupby(turn["steps"], key=lambda step: step["node"]):
         if node in ahead:
             place = ahead.index(node)
             yield from (Visit(silent, []) for silent in ahead[:place])
@@ -50,8 +53,14 @@ def visits(run: Result) -> Iterator[Visit]:
     yield from (Visit(silent, []) for silent in ahead)
 
 
-def _stepper(context: Context, run: Result, template: str) -> str:
-    name, published = context.name, context.published
-    drawn = recorded_picture(name, MEDIUM, published.graphs[name], published.runs)
-    family = own_family(context.name)
-    return context.render(template, run=run, visits=list(visits(run)), picture=drawn, family=family)
+def dividing_task(runs: Sequence[Result], names: Collection[str]) -> dict[str, Result]:
+    """Each contestant's run of the first task on which the scores of `names` differ most."""
+    tasks: dict[str, dict[str, Result]] = {}
+    for run in runs:
+        tasks.setdefault(run["task_id"], {}).setdefault(run["agent"], run)
+
+    def merit(task: dict[str, Result]) -> tuple[int, float]:
+        ended = [task[name] for name in names if name in task and task[name]["status"] != "error"]
+        return len(ended), pvariance([run["score"] or 0.0 for run in ended] or [0])
+
+    return max(tasks.values(), key=merit)
