@@ -144,7 +144,8 @@ class Checker(CitationReader):
                     raise Unverified("its quotation is not in that source's quotes")
                 holders.append([q for q in quotes if contains(q.text, quotation)] or quotes)
 
-        stated, marks = stated_in(claim, heading), []
+        stated = stated_in(claim, heading)
+        marks: list[str] = []
         lacking, used = self._lacking(quotes, stated), list(stated)
         for formula in formulas if stated else ():
             explained, inputs, mark = self._work_out(formula, stated, near)
