@@ -3,7 +3,8 @@ site_description: Seven agent architectures, each a drop-in for create_agent
 strict: true
 hooks: [docs/hooks/fill_pages.py, docs/hooks/fill_reference.py]
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,:;()\[\]"`/]+'
   - mkdocstrings:
       handlers:
         python:

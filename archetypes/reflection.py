@@ -230,7 +230,8 @@ def build(
     check_marks(graph.tools)
     ways = ["verify", "act", "recover", "critique", "finish"]
     graph.add_node(reflect, to=ways, has_critic=max_revisions > 0)
-    graph.add_node(verify, to=["act", "recover"])
+    # With every call held back, `act` has nothing to run and is passed over.
+    graph.add_node(verify, to=["act", "recover", "check"])
     graph.add_tools("act", to="check")
     # After a mismatch no tool's result may end the turn, since the actor has yet to explain.
     graph.add_tools("recover", to="check", return_direct=False)

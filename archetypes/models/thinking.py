@@ -24,7 +24,7 @@ THINKING_START = re.compile(
 )
 # Some templates put the opening tag in the prompt, so the reply holds only the closing one.
 _OPENED_IN_PROMPT = re.compile(
-    r"(?!\s*[{<\[])(?P<thinking>(?:(?!<think>|</think>).)*+)(?<![`\"'])</think>(?![.,]| [a-zа-я])"
+    r"(?!\s*[{<\[])(?P<thinking>(?>(?:(?!</?think>).)*))(?<![`\"'])</think>(?![.,]| [a-zа-я])"
     r"|(?P<lines>(?:(?!<think>).)*?)</think>(?= *\r?\n)",
     re.DOTALL,
 )

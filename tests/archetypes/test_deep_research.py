@@ -309,7 +309,7 @@ def test_a_failed_call_is_no_gap_where_another_found_the_fact(server):
     team = Team(server, "length", Plan={"subtopics": [both]})
     before, _, errors = team.run()["report"].partition("## Errors during the research")
 
-    assert "It is 410 m long [1]" in before
+    assert "It is 410 m long. [1]" in before
     assert "What is missing" not in before
     assert "the archive is closed" in errors
 

@@ -215,7 +215,7 @@ def test_one_thread_passes_through_every_archetype_and_names_no_class_of_ours(se
         for name in ALL:
             out = ask(build(name, server.model(), tools, checkpointer=saver), config=thread())
             assert out["status"] == "answered"
-    assert sum(message.type == "human" for message in out["messages"]) == 7
+    assert sum(message.type == "human" for message in out["messages"]) == 1 + len(ALL)
 
     with closing(sqlite3.connect(path)) as database:
         rows = database.execute("SELECT checkpoint FROM checkpoints UNION SELECT value FROM writes")

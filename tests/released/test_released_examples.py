@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from archetypes.cli.main import main
-from tests.support.agents import ALL, ask, brain
+from tests.support.agents import RELEASED, ask, brain
 from tests.support.comparing import users_folder  # noqa: F401
 from tests.support.pages import lay_out
 from tests.support.reader import install_the_vote, providers, run_page  # noqa: F401
@@ -101,4 +101,4 @@ def test_the_released_served_graphs_run(providers, monkeypatch):
     monkeypatch.setenv("ARCHETYPES_MODEL", "openai:test")
     providers.brain = brain("search", {"query": "rules"})
     served = runpy.run_path(str(PROGRAMS / "served.py.txt"))
-    assert [ask(served[name])["usage"]["tool_calls"] for name in ALL] == [1] * 6
+    assert [ask(served[name])["usage"]["tool_calls"] for name in RELEASED] == [1] * 6

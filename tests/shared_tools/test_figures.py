@@ -15,9 +15,9 @@ ROWS = [(f"Town{n}", str(n * 111), "" if n % 9 == 4 else str(n * 7)) for n in ra
 HEADER = ("Город", "Revenue", "Staff")
 
 
-def passages(folder, name, content, query="needle", **options):
+def passages(folder, name, content, query="needle", on_skip=pytest.fail, **options):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    found = document_search(folder, k=999, on_skip=pytest.fail, **options).invoke(query)
+    found = document_search(folder, k=999, on_skip=on_skip, **options).invoke(query)
     return [passage.split(": ", 1)[1] for passage in found.split("\n\n")]
 
 
@@ -160,7 +160,8 @@ def test_each_passage_of_a_table_has_its_section_caption_and_header(tmp_path, na
 @pytest.mark.parametrize("look", ["border=1 cellspacing=0", "width=500"])
 def test_each_passage_of_a_pdfs_table_has_the_header_on_its_page(tmp_path, browser, look):
     content = printed(browser, as_html(look))
-    found = passages(tmp_path, "a.pdf", content, "revenue", passage_chars=300)
+    # The browser may print a blank last page. Every row is looked for below.
+    found = passages(tmp_path, "a.pdf", content, "revenue", on_skip=print, passage_chars=300)
     assert len(found) > 5 and all("Город | Revenue | Staff" in text for text in found)
     rows = [re.findall(r"\w+", row) for text in found for row in re.findall("Town[^↵]*", text)]
     assert sorted(rows) == sorted([cell for cell in row if cell] for row in ROWS)

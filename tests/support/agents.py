@@ -12,6 +12,7 @@ from tests.support.players import brain as brain
 
 ALL = ["reflex", "react", "planner_executor", "self_ask", "reflection", "deep_research", "code_act"]
 REASONING = ALL[1:]
+RELEASED = ALL[:6]  # those of 0.1.0 and 0.2.0
 ACTORS = ["react", "reflection", "code_act"]  # they answer in words, not in a typed reply
 HYBRIDS = ["cascade", "route"]
 QUESTION = {"messages": [("user", "What is the capital of Zorn?")]}

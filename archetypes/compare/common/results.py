@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from archetypes._types.steps import total_tokens
 from archetypes.compare.common.atomic import replacing
 from archetypes.compare.common.states import Change
+from archetypes.compare.common.tasks import Agreement
 from archetypes.errors import InputError
 from archetypes.kit import Status, Step, Usage
 
@@ -64,20 +65,6 @@ class Turn(TypedDict):
     reason: str | None
     steps: int
     approvals: int
-
-
-class Agreement(TypedDict):
-    """A run beside its logged turn. Each call is a `tool` and its `args`."""
-
-    has_write: bool  # the logged turn
-    wrote: bool  # the run
-    same: bool
-    off_log: bool
-    is_excused: bool  # it asked for what the log lacks before it made any other write
-    extra: list[dict[str, Any]]
-    missing: list[dict[str, Any]]
-    held_back: list[dict[str, Any]]  # of those missing, each with `why`
-    judged: NotRequired[str]  # better, same or worse
 
 
 class Result(TypedDict):

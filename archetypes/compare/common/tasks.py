@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 from langchain_core.tools import BaseTool
+from typing_extensions import TypedDict
 
 from archetypes.compare.common.states import Change
 from archetypes.kit import Step
@@ -20,6 +21,20 @@ MAX_TURNS = 1000
 Spec = Mapping[str, Any]
 # In OpenAI's chat form.
 Message = dict[str, Any]
+
+
+class Agreement(TypedDict):
+    """A run beside its logged turn. Each call is a `tool` and its `args`."""
+
+    has_write: bool  # the logged turn
+    wrote: bool  # the run
+    same: bool
+    off_log: bool
+    is_excused: bool  # it asked for what the log lacks before it made any other write
+    extra: list[dict[str, Any]]
+    missing: list[dict[str, Any]]
+    held_back: list[dict[str, Any]]  # of those missing, each with `why`
+    judged: NotRequired[str]  # better, same or worse
 
 
 class ScoringError(RuntimeError):

@@ -28,8 +28,14 @@ def is_log(source: Any) -> bool:
                 first += (row for _, row in islice(rows, _FIRST_ROWS))
     elif isinstance(source, list | tuple) or hasattr(source, "columns"):
         first += (row for _, row in islice(rows_of(source), _FIRST_ROWS))
-    filled = {str(k).lower() for row in first if isinstance(row, Mapping) for k in row}
+    cells = (cell for row in first if isinstance(row, Mapping) for cell in row.items())
+    filled = {str(key).lower() for key, value in cells if key != "user" or not _is_id(value)}
     return "messages" in filled and not filled & {"question", "turns", "user"}
+
+
+def _is_id(user: Any) -> bool:
+    """OpenAI's requests name their end user so. It describes nobody for a model to play."""
+    return not user or bool(re.fullmatch(r"[!-~]+", str(user)))
 
 
 def _names_messages(path: Path) -> bool:

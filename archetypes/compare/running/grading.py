@@ -101,7 +101,8 @@ def priced(result: Result, user_prices: prices.UserPrices) -> Result:
     is_known = usage is not None and usage["input_tokens"] is not None
     calls = calls_of(result)
     result = {**result, "cost": prices.cost(calls, user_prices) if is_known else None}
-    result["bill"] = prices.cost(chargeable(all_calls(result)), user_prices)
+    if result["format"] >= 3:  # an earlier line stays as it was stored
+        result["bill"] = prices.cost(chargeable(all_calls(result)), user_prices)
     if "user_calls" in result:
         result["user_cost"] = prices.cost(result["user_calls"], user_prices)
     if any("role" in call for call in calls):

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from archetypes._types.json_text import to_json
-from archetypes.compare.common.results import Agreement
 from archetypes.compare.common.states import changes_between
-from archetypes.compare.common.tasks import Outcome, Score, Spec
+from archetypes.compare.common.tasks import Agreement, Outcome, Score, Spec
 from archetypes.compare.scoring.differences import beyond, place, shown
 
 # A call, as `tool` and `args`.

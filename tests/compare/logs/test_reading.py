@@ -13,6 +13,7 @@ from langchain_core.messages import convert_to_messages, messages_to_dict
 from archetypes.compare import compare
 from archetypes.compare.common.settings import checked
 from archetypes.compare.logs.conversations import Log
+from archetypes.compare.logs.rows import is_log
 from archetypes.compare.logs.tasks import log_tasks
 from archetypes.errors import InputError
 from tests.support.logs import (
@@ -194,3 +195,9 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 def test_what_is_wrong_is_named(users_folder, rows, given, said):
     with pytest.raises(InputError, match=said):
         compare(rows, **{"agents": "logged"} | given)
+
+
+@pytest.mark.parametrize("user", ["user-1234", "ada@example.com", 17, None])
+def test_the_end_users_id_in_a_request_does_not_make_it_a_simulated_conversation(user):
+    assert is_log([ROW | {"user": user}])
+    assert not is_log([ROW | {"user": "Вы хотите отменить заказ."}])

@@ -172,7 +172,7 @@ def test_a_real_comparison_draws_every_archetypes_graph_and_path(browser, server
     )
     with browser.new_page() as page:
         page.goto((tmp_path / "report.html").as_uri())
-        expect(page.locator(".run .graph")).to_have_count(6)
+        expect(page.locator(".run .graph")).to_have_count(len(REASONING) + 1)
         for graph in page.locator(".graph").all():
             edges = graph.locator("path.taken").all_text_contents()
             nodes = {text.split(" ×")[0] for text in graph.locator("g.taken").all_text_contents()}

@@ -6,7 +6,7 @@ from archetypes.hybrids import as_tool
 from tests.support.agents import ALL, HYBRIDS, brain, build, make_tool
 from tests.support.players import FACT
 
-AGENTS = [*ALL, *HYBRIDS, "as_tool"]
+AGENTS = [*ALL[:6], *HYBRIDS, "as_tool"]
 PAGES = {
     "Zorn": FACT,
     "Velm": "Velm has 400 houses.",

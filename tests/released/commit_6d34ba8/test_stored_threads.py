@@ -11,7 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from tests.released.commit_6d34ba8.agents import AGENTS, PAGES, City, agent_for, player_for
-from tests.support.agents import REASONING, ask, thread
+from tests.support.agents import RELEASED, ask, thread
 from tests.support.scripts import asked_about, decide
 
 LOG = lzma.decompress((Path(__file__).parent / "files/threads.sql.xz").read_bytes()).decode()
@@ -134,7 +134,7 @@ def test_a_turn_goes_on_from_every_checkpoint_and_repeats_no_write(label, opened
     "label",
     [
         *(f"{name}/finished" for name in AGENTS),
-        *(f"{name}/{story}" for name in REASONING for story in ("coached", "typed")),
+        *(f"{name}/{story}" for name in RELEASED[1:] for story in ("coached", "typed")),
         "planner_executor/batch",
         "reflection/undone",
         "self_ask/hops",

@@ -9,7 +9,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from tests.support.agents import ALL, ask, build, every_archetype, make_tool, thread, tool_steps
+from tests.support.agents import RELEASED, ask, build, make_tool, thread, tool_steps
 
 DUMP = gzip.decompress((Path(__file__).parent / "files/threads.sql.gz").read_bytes()).decode()
 
@@ -31,7 +31,7 @@ def decide(kind):
     return {"decisions": [{"type": kind}]}
 
 
-@every_archetype
+@pytest.mark.parametrize("name", RELEASED)
 def test_a_finished_thread_is_whole_and_takes_a_new_message(name, stored, server):
     agent, _, _ = agent_on(stored, name, server)
     config = thread(f"{name}/finished")
@@ -43,7 +43,7 @@ def test_a_finished_thread_is_whole_and_takes_a_new_message(name, stored, server
     assert (out["status"], out["messages"][:4]) == ("answered", before["messages"])
 
 
-@every_archetype
+@pytest.mark.parametrize("name", RELEASED)
 @pytest.mark.parametrize("by_id", [False, True])
 def test_a_waiting_approval_is_answered(name, by_id, stored, server):
     agent, runs, _ = agent_on(stored, name, server, approve_writes=True)
@@ -56,7 +56,7 @@ def test_a_waiting_approval_is_answered(name, by_id, stored, server):
     assert all("role" in step for step in out["steps"])
 
 
-@every_archetype
+@pytest.mark.parametrize("name", RELEASED)
 @pytest.mark.parametrize("left", ["crashed", "asked"])
 @pytest.mark.parametrize(("decision", "ran"), [("approve", ["Zorn"]), ("reject", [])])
 def test_a_write_in_flight_runs_again_only_if_approved(name, left, decision, ran, stored, server):
@@ -79,7 +79,7 @@ def test_a_plan_under_review_runs_once_approved(stored, server):
 @pytest.mark.parametrize(
     "label",
     [
-        *(f"{name}/finished" for name in ALL),
+        *(f"{name}/finished" for name in RELEASED),
         "planner_executor/replanned",
         "react/batch",
         "reflection/verified",

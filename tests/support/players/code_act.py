@@ -4,7 +4,7 @@ PLAYS = {}
 
 
 def offers_code(request):
-    listed = "- run_python(" in str(request["messages"][0]["content"])
+    listed = "- run_python(" in str(request["messages"][:1])
     return listed or "run_python" in str(request.get("tools"))
 
 
