@@ -101,5 +101,5 @@ nav:
       - suite.md
   - Results:
       - results.md
-      - six-ways.md
+      - side-by-side.md
   - Contributing: architecture.md

@@ -146,13 +146,13 @@ def memory(data: Path, turns: int) -> dict[str, Any]:
         }
 
 
-def embedded(data: Path, limit: int | None) -> None:
+def embedded(data: Path, limit: int | None, base_url: str | None) -> None:
     """Of the 20 shortest conversations, since it reads slowly. `limit` is of turns."""
     recordings = [each["traj"] for each in read_json(data / "gpt-4o-airline.json")]
     rows = [{"id": number, "messages": each} for number, each in enumerate(recordings)]
     rows = sorted(rows, key=lambda row: len(json.dumps(row)))[:20]
     given = {"tools": str(data / "tools.json"), "read_only": READS, "limits": {"seconds": 3600}}
-    print_table(compare(rows, agents="react", limit=limit, **given).summary)
+    print_table(compare(rows, agents="react", limit=limit, base_url=base_url, **given).summary)
 
 
 def main() -> None:
@@ -160,11 +160,12 @@ def main() -> None:
     parser.add_argument("check", choices=["agreement", "memory", "embedded"])
     parser.add_argument("data", type=Path, help="holds gpt-4o-airline.json and tools.json")
     parser.add_argument("--limit", type=count, help="conversations for `agreement`, or turns")
+    parser.add_argument("--base-url", help="your own server of the embedded model")
     args = parser.parse_args()
     if args.check == "agreement":
         print(json.dumps(agreement(args.data, args.limit), indent=1))
     if args.check == "embedded":
-        embedded(args.data, args.limit)
+        embedded(args.data, args.limit, args.base_url)
     for turns in (1000, 100_000) if args.check == "memory" else ():
         print(json.dumps(memory(args.data, turns)))
 

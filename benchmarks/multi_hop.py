@@ -57,9 +57,9 @@ def rows_of(file: Path, family: str) -> list[Row]:
     return rows
 
 
-def first_rows(folder: Path, limit: int) -> list[Row]:
+def first_rows(folder: Path, limit: int, skip: int = 0) -> list[Row]:
     """The sets take turns, so that a run that is cut short has as much of each."""
-    sets = [rows_of(folder / name, family)[:limit] for family, name in SETS.items()]
+    sets = [rows_of(folder / name, family)[skip : skip + limit] for family, name in SETS.items()]
     return [row for row in chain.from_iterable(zip_longest(*sets)) if row]
 
 
@@ -161,6 +161,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--missing", action="store_true", help="skip runs that --figures holds")
     parser.add_argument("--agents", type=options.comma_list, default=AGENTS, metavar="A,B")
     parser.add_argument("--limit", type=count, default=20, metavar="N", help="rows of each set")
+    parser.add_argument("--skip", type=count, default=0, metavar="N", help="first rows of each set")
     parser.add_argument("--concurrency", type=count, default=1, metavar="N", help="runs at a time")
     options.add_model_flags(parser)
     args = parser.parse_args(argv)
@@ -169,7 +170,7 @@ def main(argv: list[str] | None = None) -> None:
     if not args.agents:
         parser.error("--agents names no contestant")
 
-    rows = first_rows(args.folder, args.limit)
+    rows = first_rows(args.folder, args.limit, args.skip)
     asked = {text(row, "id"): text(row, "question") for row in rows}
     runs = [run for run in measure(rows, args) if run["task_id"] in asked]
     left_out = unfinished(runs, len(rows))  # a score on other rows cannot be set beside the rest

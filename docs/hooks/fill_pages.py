@@ -32,7 +32,7 @@ HTML: Parts = {
     "diagram": diagrams.diagram,
     "trade-offs": tables.trade_offs,
     "stepper": traces.stepper,
-    "six-ways": traces.six_ways,
+    "side-by-side": traces.side_by_side,
     "example-report": traces.example_report,
     "chooser": chooser.chooser,
     "lesson": lesson.part,

@@ -45,6 +45,11 @@ def test_the_summary_ranks_by_f1_and_quotes_no_row(folder, server, capsys):
     assert "Зорн" not in str(summary) and "Ульм" not in str(summary)
 
 
+def test_rows_that_a_prompt_was_developed_on_can_be_skipped(folder):
+    rows = multi_hop.first_rows(folder, limit=1, skip=2)
+    assert [row.get("id") or row["_id"] for row in rows] == [f"{name}2" for name in multi_hop.SETS]
+
+
 def test_one_contestant_is_measured_again_beside_the_kept_figures_of_others(folder, server, capsys):
     figures = folder / "figures.jsonl"
 

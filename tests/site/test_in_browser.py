@@ -276,9 +276,8 @@ def test_the_home_pages_first_screen_has_what_the_product_does(new_page):
     expect(page.locator(".claims")).to_be_in_viewport(ratio=1)
 
 
-def test_the_old_releases_scores_are_under_results_alone_and_say_so(built):
-    for page in ("results", "six-ways"):
-        assert "on release 0.2.0" in (built / page / "index.html").read_text("utf-8")
+def test_the_small_models_scores_are_under_results_alone(built):
+    assert "benchmarks/suite.yaml" in (built / "results/index.html").read_text("utf-8")
     for file in [
         *built.glob("archetypes/*/*.html"),
         built / "choose/index.html",
@@ -287,11 +286,11 @@ def test_the_old_releases_scores_are_under_results_alone_and_say_so(built):
         assert "benchmarks/suite.yaml" not in file.read_text("utf-8"), file
 
 
-def test_six_traces_stand_beside_a_whole_report(new_page):
+def test_the_traces_stand_beside_a_whole_report(new_page):
     page = new_page(viewport=PHONE)
-    page.goto("six-ways/")
+    page.goto("side-by-side/")
     assert_fits(page)
-    assert page.locator(".side-by-side header strong").all_text_contents() == ALL[:-1]
+    assert page.locator(".side-by-side header strong").all_text_contents() == ALL
     page.locator("iframe").scroll_into_view_if_needed()
     summary = json.loads((RESULTS / "suite/summary.json").read_bytes())
     expect(page.frame_locator("iframe").locator(".task")).to_have_count(summary["tasks"])

@@ -19,7 +19,7 @@ from tests.support.results import result, runs, summary_of
 
 HOOK = Path(__file__).parents[2] / "docs/hooks/fill_pages.py"
 MARKUP = "<img src=x onerror=alert(1)> **жирный** [ссылка](x.md) {{7*7}}\n<!-- catalog -->"
-KEPT = {"release": "0.9", "runs": "suite/results.jsonl"}
+KEPT = {"runs": "suite/results.jsonl"}
 GRAPH = {
     "nodes": ["think", "act"],
     "edges": [["__start__", "think", False], ["think", "act", True], ["think", "__end__", True]],
@@ -72,7 +72,7 @@ def test_the_tables_hold_the_summarys_figures_and_name_their_method(page_of, tmp
     assert "lookup 3 tasks research 1 task all 4 tasks" in text
     assert "react 0.67 0.09–0.99 1,200 tok 0.00 0.00–0.97 400 tok 0.50" in text
     assert "0.50 0.07–0.93 1,000 tok 1 of 4" in text
-    assert re.findall(r"release 0.9, with M-1, on H-(\w+), by run \1", text) == ["suite", "other"]
+    assert re.findall(r"with M-1, on H-(\w+), by run \1", text) == ["suite", "other"]
     assert len((tmp_path / "site/runs/suite/results.jsonl").read_text().splitlines()) == 4
 
 
@@ -93,14 +93,14 @@ def test_what_a_model_wrote_stays_text(page_of):
     ]
     texts = dict.fromkeys(["question", "answer", "report", "explanation"], MARKUP)
     results = runs("react", [1, 0], steps=steps, expected=[MARKUP], **texts)
-    page = page_of("<!-- six-ways -->", results)
+    page = page_of("<!-- side-by-side -->", results)
     assert "<img" not in page and "<strong>жирный" not in page and 'class="catalog"' not in page
     assert MARKUP in html.unescape(page)
 
 
 def test_a_contestant_whose_every_run_failed_breaks_no_page(page_of):
     results = [*runs("react", ["error"], family="troubleshooting"), *runs("direct", [1])]
-    assert "direct" in words(page_of("<!-- six-ways -->\n\n<!-- trade-offs -->", results))
+    assert "direct" in words(page_of("<!-- side-by-side -->\n\n<!-- trade-offs -->", results))
 
 
 def test_the_choosers_code_runs(page_of, server, monkeypatch, capsys):
@@ -129,7 +129,7 @@ def test_a_diagram_marks_the_nodes_that_ask_a_model(name, asking):
     assert {node for node, role in roles.items() if role.kind == "model"} == asking
 
 
-def test_the_question_shown_six_ways_is_the_first_that_divides_them():
+def test_the_question_shown_side_by_side_is_the_first_that_divides_them():
     results = [*runs("a", [1, 0, 1, 0]), *runs("b", [1, "error", 0, 1])]
     assert dividing_task(results, "ab")["b"]["task_id"] == "2"
 

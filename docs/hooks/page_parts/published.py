@@ -10,7 +10,7 @@ from mkdocs.exceptions import PluginError
 from archetypes.compare.common.results import Rows
 from archetypes.compare.report import page
 
-_METHOD = ("release", "model", "hardware", "command", "runs")
+_METHOD = ("model", "hardware", "command", "runs")
 
 
 class Published:

@@ -32,9 +32,9 @@ def stepper(context: Context) -> str:
     )
 
 
-def six_ways(context: Context) -> str:
+def side_by_side(context: Context) -> str:
     runs = dividing_task(context.published.runs, context.archetypes)
-    return context.render("six_ways", runs=runs)
+    return context.render("side_by_side", runs=runs)
 
 
 def example_report(context: Context) -> str:

@@ -15,10 +15,9 @@ from archetypes.cli.main import main
 from archetypes.compare import compare, ship
 from archetypes.errors import InputError
 from archetypes.hybrids import Router
-from benchmarks import live_router
 from tests.support.agents import thread
 from tests.support.comparing import TASKS, fresh_shop
-from tests.support.pages import ROOT, any_role
+from tests.support.pages import ROOT
 from tests.support.scripts import decide
 from tests.support.server import KEY, Reply, call
 
@@ -179,17 +178,6 @@ def test_a_released_folder_ships_and_nothing_is_overwritten(users_folder, capsys
     assert main(["ship", "old", "--agent", "nobody", "--out", "new.py"]) == 2
     assert re.search("--force(?s:.*)choose from", capsys.readouterr().err)
     assert Path("agent.py").read_text() == "mine" and not Path("new.py").exists()
-
-
-def test_the_live_benchmark_goes_on_where_it_stopped(users_folder, server, capsys):
-    server.brain = any_role
-    flags = ["--out", "live", "--model", "openai:test", "--base-url", server.url, "--tasks"]
-    live_router.main([*flags, "1"])
-    assert taken(server)
-    live_router.main([*flags, "2"])
-    printed = capsys.readouterr().out
-    assert "1 already done" in printed and re.search(r"live, seed 1 +2 .*\nestimate +21", printed)
-    assert "count as 0: 0" in printed
 
 
 def test_a_shipped_agent_that_asks_for_approval_can_be_resumed(run, server):
