@@ -19,10 +19,13 @@ def choose(settings: Settings, model: ModelChoice) -> dict[str, Contestant]:
     chosen: dict[str, Contestant] = {}
     build = partial(_contestant, model=model)
     given = settings.agents or [Entry(archetype=name) for name in choices]
-    for entry in (each for one in given for each in combinations(one, settings, build) or [one]):
+    expanded = [(one, combinations(one, settings, build)) for one in given]
+    for entry in (each for one, found in expanded for each in found or [one]):
         contestant = build(entry, settings)
         if chosen.setdefault(contestant.label, contestant) is not contestant:
             raise InputError(f"two contestants are called {contestant.label!r}; give each a `name`")
+    if settings.models and not any(found and one.model is None for one, found in expanded):
+        raise InputError("no contestant takes --models: each has its own model, or needs none")
     if settings.select and not any(each.select for each in chosen.values()):
         raise InputError("--select picks the tools that a model sees, and no contestant takes it")
     roles = [name for each in chosen.values() for name in each.role_names] if settings.roles else []

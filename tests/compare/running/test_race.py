@@ -177,6 +177,11 @@ NINE = ",".join(f"openai:m{n}" for n in range(9))
         ({"roles": {"critic": []}}, "a list of models is empty"),
         ({"roles": f"critc={NINE}"}, "no contestant has the role 'critc'"),
         ({"models": [1]}, "--models, item 1"),
+        ({"agents": "reflex", "models": NINE}, "no contestant takes --models"),
+        (
+            {"agents": [{"archetype": "react", "model": "openai:own"}], "models": NINE},
+            "no contestant takes --models",
+        ),
         ({"race": True}, "two contestants"),
         ({"race": True, "models": NINE, "fail_under": 0.5}, "a gate needs every run"),
         ({"race": True, "models": NINE, "tasks": ["Why?"]}, "--race needs scores"),
